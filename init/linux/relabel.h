@@ -1,0 +1,36 @@
+/*
+ * restorecon: give files the labels that file_contexts names. No threads, no exit, no output.
+ */
+#ifndef INIT_LINUX_RELABEL_H
+#define INIT_LINUX_RELABEL_H
+
+#include <stdbool.h>
+
+#include "file_labels.h"
+
+struct relabel {
+    const struct file_labels *labels;
+    bool recursive; /* follows no symbolic link and enters no other mount */
+    bool dry_run;
+
+    /* The rest is optional. */
+    const char *root; /* a resolved directory that stands for "/" in lookups */
+    void *data;       /* passed to the callbacks */
+    void (*changed)(void *data, const char *path, const char *from, const char *to);
+    /* `cause` is a sentence for the user, such as why this file system takes no labels. */
+    void (*failed)(void *data, const char *path, const char *cause);
+    /* Offered each subdirectory. True takes it over: see relabel_entries(). */
+    bool (*hand_over)(void *data, const char *directory);
+};
+
+/*
+ * Relabels `path`; links in its directory part are resolved first. A file that has its label
+ * already is no failure on any file system. Goes on after a failure, and returns whether there
+ * was none. With SELinux disabled, do not call it.
+ */
+bool relabel_path(const struct relabel *job, const char *path);
+
+/* Relabels what is below a directory that `hand_over` took. */
+bool relabel_entries(const struct relabel *job, const char *directory);
+
+#endif
