@@ -1,0 +1,1 @@
+"""Builds, boots, checks and measures the emulated handset."""

@@ -1,0 +1,1 @@
+"""Turns a device folder into a kernel and images."""

@@ -1,0 +1,1 @@
+"""One module a verb, each with `add_arguments(parser)` and `main(args, options)`."""

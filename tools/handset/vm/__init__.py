@@ -1,0 +1,1 @@
+"""Runs the images in QEMU and talks to the guest."""
