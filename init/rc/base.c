@@ -1,0 +1,84 @@
+#include "rc/base.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool fail(struct failure *why, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(why->text, sizeof(why->text), format, args);
+    va_end(args);
+    why->error = 0;
+    return false;
+}
+
+bool fail_errno(struct failure *why, const char *format, ...)
+{
+    why->error = errno;
+    const char *cause = strerror(why->error);
+    va_list args;
+    va_start(args, format);
+    /* A long path is cut short rather than the cause. */
+    vsnprintf(why->text, sizeof(why->text) - strlen(cause) - 2, format, args);
+    va_end(args);
+    size_t used = strlen(why->text);
+    snprintf(why->text + used, sizeof(why->text) - used, ": %s", cause);
+    return false;
+}
+
+bool fail_memory(struct failure *why)
+{
+    fail(why, "out of memory");
+    why->error = ENOMEM;
+    return false;
+}
+
+bool equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+const char *after_prefix(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+int word_index(const char *list, const char *word)
+{
+    size_t wanted = strlen(word);
+    for (int index = 0; *list; index++) {
+        size_t length = strcspn(list, " ");
+        if (length == wanted && memcmp(list, word, length) == 0)
+            return index;
+        list += length + (list[length] == ' ');
+    }
+    return -1;
+}
+
+char *next_field(char **rest, const char *separators)
+{
+    char *field = *rest + strspn(*rest, separators);
+    char *end = field + strcspn(field, separators);
+    *rest = *end ? end + 1 : end;
+    *end = '\0';
+    return *field ? field : NULL;
+}
+
+char *next_line(char **rest)
+{
+    char *line = *rest;
+    if (!*line)
+        return NULL;
+    char *end = line + strcspn(line, "\n");
+    *rest = *end ? end + 1 : end;
+    while (end > line && strchr(" \t\r", end[-1]))
+        end--;
+    *end = '\0';
+    if (after_prefix(line, "\xef\xbb\xbf"))
+        line += 3;
+    return line + strspn(line, " \t");
+}
