@@ -1,0 +1,27 @@
+"""Command-line values that several suites take."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from handset.errors import did_you_mean
+
+
+def positive(word: str) -> int:
+    if not (word.isdecimal() and int(word) > 0):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a positive whole number")
+    return int(word)
+
+
+def some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
+    """Parses `a,b*` into the known names that it matches, in their own order."""
+
+    def parse(word: str) -> list[str]:
+        patterns = word.split(",")
+        for pattern in patterns:
+            if not any(fnmatchcase(name, pattern) for name in known):
+                hint = did_you_mean(pattern, known) or f"choose from {', '.join(known)}"
+                raise argparse.ArgumentTypeError(f"nothing matches {pattern!r}; {hint}")
+        return [name for name in known if any(fnmatchcase(name, each) for each in patterns)]
+
+    return parse
