@@ -1,0 +1,224 @@
+"""Makes the program of each service with a `context` the entry point of its domain.
+
+The program gets a label of its own, so that no other file can enter the domain. The new label
+keeps every right to read and run that the old one gave, and every transition, but none to write.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from handset.build.rc import Script
+from handset.build.tree import Tree
+from handset.errors import Location
+from handset.policy.cil import Listing
+from handset.policy.file_contexts import Labels, Rule, Scope, path_problem
+from handset.policy.macros import Line
+from handset.policy.query import braced, type_of
+
+_INIT = "init_t"
+_NEVER_ENTERED = {_INIT, "kernel_t"}
+_LOAD = {"execute", "getattr", "map", "open", "read"}
+_INHERITED = _LOAD | {"entrypoint", "execute_no_trans", "ioctl", "lock"}
+_SHEBANG = re.compile(rb"#![ \t]*(/\S+)")
+_SHEBANG_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Start:
+    """A service or an `exec` command: init runs `program` in `domain`."""
+
+    location: Location
+    program: str  # links resolved
+    domain: str | None
+    interpreter: str | None
+    multi_call: bool  # the image has links to it under other names
+    chcon: str | None  # the type that the boot script gives it
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    program: str
+    domain: str
+    type: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Generated:
+    entry_points: tuple[EntryPoint, ...]
+    te: list[Line]
+    labels: Labels
+
+
+def find_starts(script: Script, tree: Tree) -> list[Start]:
+    links = [path for path, entry in tree.entries.items() if entry.kind == "symlink"]
+    names: dict[str, set[str]] = defaultdict(set)
+    for link in links:
+        names[tree.resolve(link)].add(posixpath.basename(link))
+    chcons = {tree.resolve(c.args[0]): type_of(c.args[-1]) for c in script.commands("chcon")}
+
+    starts = []
+    for location, context, command in _commands(script):
+        program = tree.resolve(command)
+        if "${" not in command and program != "/" and not path_problem(program):
+            multi_call = bool(names[program] - {posixpath.basename(program)})
+            domain = type_of(context) if context and context.count(":") >= 2 else None
+            interpreter = _interpreter(tree, program)
+            starts.append(
+                Start(location, program, domain, interpreter, multi_call, chcons.get(program))
+            )
+    return starts
+
+
+def _commands(script: Script) -> Iterator[tuple[Location, str | None, str]]:
+    for service in script.services:
+        if service.args and service.context and service.context.args:
+            yield service.context.location, service.context.args[0], service.program
+        elif service.args:
+            yield service.location, None, service.program
+    for command in script.commands("exec", "exec_background"):
+        args = command.args
+        end = args.index("--") if "--" in args else -1
+        if args[end + 1 :]:
+            yield command.location, args[0] if end > 0 else None, args[end + 1]
+
+
+def _interpreter(tree: Tree, program: str) -> str | None:
+    entry = tree.entries.get(program)
+    if entry is None or entry.kind != "file":
+        return None
+    head = entry.content
+    if entry.source:
+        with entry.source.open("rb") as file:
+            head = file.read(_SHEBANG_BYTES)
+    found = _SHEBANG.match(head)
+    return tree.resolve(found[1].decode(errors="replace")) if found else None
+
+
+def generate(
+    starts: Iterable[Start], labels: Labels, policy: Listing, mounted: set[str]
+) -> Generated:
+    """`mounted` holds the programs that are not on the ramdisk, which init need not relabel."""
+    by_program: dict[str, list[Start]] = defaultdict(list)
+    for start in starts:
+        by_program[start.program].append(start)
+
+    writer = _Writer(labels, policy)
+    entered: list[tuple[Start, EntryPoint]] = []
+    for program, all_starts in sorted(by_program.items()):
+        if confined := [start for start in all_starts if writer.can_enter(start.domain)]:
+            label = writer.label(confined[0], all_starts, on_ramdisk=program not in mounted)
+            for start in confined:
+                domain = policy.actual(start.domain or "")
+                entered.append((start, EntryPoint(program, domain, label, start.location)))
+
+    labelled = labels.extended(writer.rules)
+    for start, entry in entered:
+        writer.grant(start.location, entry.domain, entry.type, _LOAD | {"entrypoint"})
+        writer.grant(start.location, _INIT, entry.type, _LOAD - {"map"})
+        if start.interpreter and (interpreter := labelled.type_of(start.interpreter)):
+            writer.grant(start.location, entry.domain, entry.type, {"ioctl"})
+            writer.grant(start.location, entry.domain, interpreter, _LOAD)
+            writer.grant(start.location, _INIT, interpreter, _LOAD - {"map"})
+    te = [Line(location, text) for text, location in writer.te.items()]
+    return Generated(tuple(entry for _, entry in entered), te, labelled)
+
+
+class _Writer:
+    def __init__(self, labels: Labels, policy: Listing) -> None:
+        self.te: dict[str, Location] = {}
+        self.rules: list[Rule] = []
+        self._labels = labels
+        self._policy = policy
+        self._allows = [a for a in policy.allows() if a.tclass in ("file", "filesystem")]
+        self._taken = policy.types | policy.aliases.keys() | policy.attributes
+
+    def can_enter(self, domain: str | None) -> bool:
+        name = self._policy.actual(domain or "")
+        return name in self._policy.members.get("domain", ()) and name not in _NEVER_ENTERED
+
+    def grant(self, location: Location, domain: str, target: str, permissions: set[str]) -> None:
+        self.te.setdefault(f"allow {domain} {target}:file {braced(permissions)};", location)
+
+    def label(self, start: Start, all_starts: list[Start], on_ramdisk: bool) -> str:
+        """The program's type: the one that someone chose for it, or else a new one."""
+        if start.chcon and self._policy.actual(start.chcon) in self._policy.types:
+            return start.chcon
+        rule = self._labels.lookup(start.program)
+        old = self._policy.actual(rule.type) if rule and rule.type else None
+        if rule and old and self._is_chosen(rule, old, all_starts):
+            return old
+
+        new = self._own_exec_type(start, all_starts) or self._declare(start)
+        owner = rule.context.rpartition(":")[0] if rule and rule.context else "system_u:object_r"
+        self.rules.append(
+            Rule(start.program, Scope.EXACT, "file", f"{owner}:{new}", start.location)
+        )
+        if old:
+            for text in self._inherit(old, new):
+                self.te.setdefault(text, start.location)
+        if on_ramdisk:
+            self.grant(start.location, _INIT, new, {"relabelto"})
+        return new
+
+    def _is_chosen(self, rule: Rule, label: str, starts: list[Start]) -> bool:
+        """The program is alone with its label, or the policy has made that an entry point."""
+        if rule.scope is Scope.EXACT and self._rules_with(label) == [rule]:
+            return True
+        names = self._policy.names_of(label)
+        entering = {
+            a.source for a in self._allows if a.target in names and "entrypoint" in a.permissions
+        }
+        domains = [self._policy.actual(s.domain or "") for s in starts if self.can_enter(s.domain)]
+        return all(self._policy.names_of(domain) & entering for domain in domains)
+
+    def _rules_with(self, label: str) -> list[Rule]:
+        return [r for r in self._labels.rules if self._policy.actual(r.type or "") == label]
+
+    def _own_exec_type(self, start: Start, all_starts: list[Start]) -> str | None:
+        """foo_exec_t leads init into foo_t unasked, so it suits only a program of foo alone."""
+        name = f"{(start.domain or '').removesuffix('_t')}_exec_t"
+        alone = not start.multi_call and all(other.domain == start.domain for other in all_starts)
+        return name if alone and name in self._policy.types and not self._rules_with(name) else None
+
+    def _declare(self, start: Start) -> str:
+        stem = re.sub(r"[^A-Za-z0-9]", "_", posixpath.basename(start.program))
+        stem = stem if stem[0].isalpha() else f"program_{stem}"
+        name, count = f"{stem}_entry_t", 1
+        while name in self._taken:
+            count += 1
+            name = f"{stem}_{count}_entry_t"
+        self._taken.add(name)
+        attributes = [a for a in ("file_type", "exec_type") if a in self._policy.attributes]
+        self.te[f"type {', '.join([name, *attributes])};"] = start.location
+        return name
+
+    def _inherit(self, old: str, new: str) -> Iterator[str]:
+        old_names = self._policy.names_of(old)
+        if "system_command" in old_names:
+            yield f"typeattribute {new} system_command;"
+        lost = old_names - {"file_type", "exec_type", "system_command"}
+        for rule in self._allows:
+            if rule.tclass == "filesystem" and rule.source in lost:
+                yield _when(rule.condition, f"allow {new} {rule.target}:filesystem associate;")
+            elif rule.tclass == "file" and rule.target in lost and rule.permissions & _INHERITED:
+                kept = braced(rule.permissions & _INHERITED)
+                yield _when(rule.condition, f"allow {rule.source} {new}:file {kept};")
+
+        transitions = [pair for pair in self._policy.transitions() if pair[0].tclass == "process"]
+        settled = {t.source for t, _ in transitions if t.target == new}
+        for t, condition in transitions:
+            if t.target == old and t.source not in settled:
+                yield _when(condition, f"type_transition {t.source} {new}:process {t.result};")
+        roles = [s for s in self._policy.all("roletransition") if s[3] == "process"]
+        settled = {role for _, role, target, _, _ in roles if target == new}
+        for _, role, target, _, new_role in roles:
+            if target == old and role not in settled:
+                yield f"role_transition {role} {new} {new_role};"
+
+
+def _when(condition: str, rule: str) -> str:
+    return f"if ({condition}) {{ {rule} }}" if condition else rule

@@ -1,0 +1,260 @@
+"""file_contexts: the patterns that we support, and which rule labels a path.
+
+init/linux/file_labels.c is the guest's twin of this matcher; a property test holds the two
+together.
+"""
+
+import enum
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from handset.errors import Diagnostic, Location, SourceErrors
+
+NO_LABEL = "<<none>>"
+KIND_FLAGS = {
+    "file": "--",
+    "dir": "-d",
+    "lnk_file": "-l",
+    "chr_file": "-c",
+    "blk_file": "-b",
+    "sock_file": "-s",
+    "fifo_file": "-p",
+}
+MAX_PATH_BYTES = 4095
+MAX_NAME_BYTES = 255
+
+_KINDS = {flag: kind for kind, flag in KIND_FLAGS.items()}
+_CONTEXT = re.compile(r"[\w.-]+:[\w.-]+:[\w.-]+", re.ASCII)
+_PLAIN = r"\\x[0-9a-fA-F]{2}|\\[^0-9A-Za-z]|[^\\^$*+?()\[\]{}|]"
+_LITERAL = re.compile(rf"(?:(?:{_PLAIN})(?![*+?{{]))*")
+_RANGE = r"(?:\w-\w|\w)"
+_SUFFIX = re.compile(rf"(?:(?:\[\^/\]|\[{_RANGE}+\]|[\w-]|\\\.)[*+?]?)*(?:\.\*)?", re.ASCII)
+
+
+class Scope(enum.Enum):
+    EXACT = ""
+    CHILDREN = "/[^/]*"
+    TREE = "(/.*)?"
+    SUFFIX = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One line. For SUFFIX, `path` is the literal start (/dev/tty) and `suffix` the rest."""
+
+    path: str
+    scope: Scope
+    kind: str | None
+    context: str | None
+    location: Location
+    suffix: str = ""
+
+    @property
+    def type(self) -> str | None:
+        return self.context.split(":")[2] if self.context else None
+
+    @property
+    def pattern(self) -> str:
+        if self.path == "/":
+            return {Scope.CHILDREN: "/[^/]*", Scope.TREE: "/.*"}.get(self.scope, "/")
+        return escape(self.path) + (self.scope.value or self.suffix)
+
+    @property
+    def line(self) -> str:
+        flag = [KIND_FLAGS[self.kind]] if self.kind else []
+        return " ".join([self.pattern, *flag, self.context or NO_LABEL])
+
+
+class Labels:
+    """A set of rules. A later rule replaces an earlier one of the same pattern and kind."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        latest: dict[tuple[str, Scope, str, str | None], Rule] = {}
+        for rule in rules:
+            pattern = (rule.path, rule.scope, rule.suffix)
+            latest.pop((*pattern, rule.kind), None)
+            latest[*pattern, rule.kind] = rule
+        self.rules = tuple(latest.values())
+        self._plain = {(r.path, r.scope, r.kind): r for r in self.rules if not r.suffix}
+        self._suffixes: dict[str, list[Rule]] = {}
+        by_rank = sorted(self.rules, key=lambda rule: (len(rule.path), rule.kind is not None))
+        for rule in reversed(by_rank):
+            if rule.suffix:
+                self._suffixes.setdefault(posixpath.dirname(rule.path), []).append(rule)
+
+    def extended(self, rules: Iterable[Rule]) -> "Labels":
+        """With `rules` laid over these: one without a kind replaces its pattern for all kinds."""
+        added = list(rules)
+        replaced = {(r.path, r.scope, r.suffix) for r in added if r.kind is None}
+        kept = [r for r in self.rules if (r.path, r.scope, r.suffix) not in replaced]
+        return Labels(kept + added)
+
+    def lookup(self, path: str, kind: str | None = "file") -> Rule | None:
+        """The most specific rule for a normalised absolute path."""
+        return next(filter(None, self._candidates(path, kind)), None)
+
+    def type_of(self, path: str, kind: str | None = "file") -> str | None:
+        rule = self.lookup(path, kind)
+        return rule.type if rule else None
+
+    def rule_at(self, path: str, scope: Scope, kind: str | None) -> Rule | None:
+        """The rule of this very pattern that applies to `kind`."""
+        return self._plain.get((path, scope, kind)) or self._plain.get((path, scope, None))
+
+    def render(self) -> str:
+        return "".join(f"{rule.line}\n" for rule in self.rules)
+
+    def _candidates(self, path: str, kind: str | None) -> Iterator[Rule | None]:
+        yield self.rule_at(path, Scope.EXACT, kind)
+        yield self.rule_at(path, Scope.TREE, kind)
+        if path != "/":
+            yield self._suffix_rule(path, path, kind)
+            yield self.rule_at(posixpath.dirname(path), Scope.CHILDREN, kind)
+        ancestor = path
+        while ancestor != "/":
+            ancestor = posixpath.dirname(ancestor)
+            yield self.rule_at(ancestor, Scope.TREE, kind)
+            yield self._suffix_rule(ancestor, path, kind)
+
+    def _suffix_rule(self, level: str, path: str, kind: str | None) -> Rule | None:
+        """Among the suffix rules for the name `level`; one that ends in .* reaches below it."""
+        for rule in self._suffixes.get(posixpath.dirname(level), ()):
+            if rule.kind in (None, kind) and path.startswith(rule.path):
+                rest = path[len(rule.path) :].encode(errors="surrogateescape")
+                if re.fullmatch(rule.suffix.encode(), rest, re.DOTALL):
+                    return rule
+        return None
+
+
+def escape(path: str) -> str:
+    """The pattern that matches `path` alone, in ASCII and without blanks."""
+
+    def one(byte: int) -> str:
+        if not 0x20 < byte < 0x7F or byte == ord("#"):
+            return f"\\x{byte:02x}"
+        return "\\" * (chr(byte) in "\\.^$*+?()[]{}|") + chr(byte)
+
+    return "".join(map(one, path.encode(errors="surrogateescape")))
+
+
+def is_below(path: str, directory: str) -> bool:
+    """Whether `path` is `directory` or inside it, by whole components."""
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def path_problem(path: str) -> str | None:
+    """Why no rule can name `path`, if so."""
+    names = path.split("/")[1:] if path != "/" else []
+    if not path.startswith("/"):
+        return "is not an absolute path"
+    if any(name in ("", ".", "..") for name in names):
+        return "has an empty, '.' or '..' component"
+    if re.search(r'[\x00-\x1f"\ud800-\udfff]', path):
+        return "holds a double quote, a control character or bytes that are not UTF-8"
+    if len(path.encode()) > MAX_PATH_BYTES:
+        return f"is longer than {MAX_PATH_BYTES} bytes"
+    if any(len(name.encode()) > MAX_NAME_BYTES for name in names):
+        return f"has a name longer than {MAX_NAME_BYTES} bytes"
+    return None
+
+
+class _BadLine(Exception):
+    """Its arguments are a message and a hint."""
+
+
+def parse(text: str, path: Path) -> list[Rule]:
+    """The rules of one file. Raises SourceErrors with every bad line."""
+    rules: dict[tuple[str, str | None], Rule] = {}
+    errors = []
+    for number, line in enumerate(text.split("\n"), 1):
+        words = re.findall(r"[^ \t\r]+", re.sub(r"(^|[ \t])#.*", "", line))
+        if not words:
+            continue
+        location = Location(path, number)
+        try:
+            rule = _parse_rule(words, location)
+            first = rules.setdefault((rule.pattern, rule.kind), rule)
+            if first.context != rule.context:
+                raise _BadLine(
+                    f"{words[0]} has another label on line {first.location.line}",
+                    "keep one of the two lines",
+                )
+        except _BadLine as bad:
+            errors.append(Diagnostic(location, "error", *bad.args))
+    if errors:
+        raise SourceErrors(errors)
+    return list(rules.values())
+
+
+def _parse_rule(words: list[str], location: Location) -> Rule:
+    if len(words) not in (2, 3):
+        raise _BadLine(
+            "expected PATTERN [KIND] CONTEXT",
+            r"for example: /data/foo(/.*)? system_u:object_r:foo_data_t; write a blank as \x20",
+        )
+    pattern, *flag, context = words
+    if flag and flag[0] not in _KINDS:
+        raise _BadLine(f"unknown file kind '{flag[0]}'", f"the kinds are {' '.join(_KINDS)}")
+    if context != NO_LABEL and not _CONTEXT.fullmatch(context):
+        named = re.search(r"\w+_t\b", context)
+        raise _BadLine(
+            f"'{context}' is not a context",
+            f"write three fields, system_u:object_r:{named[0] if named else 'TYPE'}, or {NO_LABEL}",
+        )
+    path, scope, suffix = _parse_pattern(pattern)
+    kind = _KINDS[flag[0]] if flag else None
+    return Rule(path, scope, kind, None if context == NO_LABEL else context, location, suffix)
+
+
+def _parse_pattern(pattern: str) -> tuple[str, Scope, str]:
+    if pattern in ("/.*", Scope.TREE.value):
+        return "/", Scope.TREE, ""
+    if pattern == Scope.CHILDREN.value:
+        return "/", Scope.CHILDREN, ""
+    literal = _LITERAL.match(pattern)
+    assert literal is not None
+    path, rest = _unescape(literal[0]), pattern[literal.end() :]
+    if rest == "[^/]*" and path.endswith("/"):
+        path, rest = path[:-1], Scope.CHILDREN.value
+
+    if rest in (Scope.EXACT.value, Scope.CHILDREN.value, Scope.TREE.value):
+        problem = "has an empty component" if rest and path == "/" else path_problem(path)
+        if problem:
+            tidy = posixpath.normpath("/" + path.lstrip("/"))
+            example = "/data/foo" if path_problem(tidy) else escape(tidy).rstrip("/")
+            raise _BadLine(f"'{pattern}' {problem}", _forms(example))
+        return path, Scope(rest), ""
+    if path.startswith("/dev/") and not path_problem(path + "x") and _is_suffix(rest):
+        return path, Scope.SUFFIX, rest
+    raise _BadLine(f"unsupported pattern '{pattern}'", _nearest_forms(path))
+
+
+def _is_suffix(text: str) -> bool:
+    ranges = re.findall(r"(\w)-(\w)", "".join(re.findall(r"\[.*?\]", text)))
+    return bool(_SUFFIX.fullmatch(text)) and all(low <= high for low, high in ranges)
+
+
+def _unescape(literal: str) -> str:
+    def one(match: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(match[1].decode()) if match[1] else match[2]
+
+    raw = re.sub(rb"\\x(..)|\\(.)", one, literal.encode(errors="surrogateescape"))
+    return raw.decode(errors="surrogateescape")
+
+
+def _forms(path: str) -> str:
+    return (
+        f"write {path or '/'} for that path alone, {path}/[^/]* for what is directly in it, "
+        f"or {path + '(/.*)?' if path else '/.*'} for it and all below"
+    )
+
+
+def _nearest_forms(literal_start: str) -> str:
+    directory = posixpath.dirname(literal_start)
+    hint = _forms("/data/foo" if path_problem(directory) else escape(directory).rstrip("/"))
+    if literal_start.startswith("/dev/"):
+        return f"{hint}; device names may also end like /dev/tty[0-9]* or /dev/tty.*"
+    return f"{hint}; use one line for each alternative"

@@ -1,0 +1,161 @@
+"""What the boot script mounts, and the kernel's rule set for each mount with `pathlabels=`."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from handset.build.rc import Script
+from handset.build.tree import Tree
+from handset.errors import Diagnostic, Location, SourceErrors, source_error
+from handset.policy.file_contexts import KIND_FLAGS, NO_LABEL, Labels, Rule, Scope, escape, is_below
+from handset.policy.macros import Line
+
+GENFS_PREFIX = "path."
+_NAME = re.compile(r"[A-Za-z0-9_]{1,32}")
+_KEY_ENDINGS = {Scope.EXACT: "", Scope.CHILDREN: "//*", Scope.TREE: "//**"}
+_NOT_A_NEW_MOUNT = {"remount", "bind", "rbind", "private", "shared", "slave", "unbindable"}
+
+
+@dataclass(frozen=True)
+class Mount:
+    point: str
+    fs_type: str
+    options: tuple[str, ...]
+    location: Location
+
+    def option(self, key: str) -> str | None:
+        values = [o.partition("=")[2] for o in self.options if o.startswith(f"{key}=")]
+        return values[-1].strip('"') if values else None
+
+    @property
+    def name(self) -> str | None:
+        """Of its rule set, if it asks for path labels."""
+        return self.option("pathlabels")
+
+
+class Mounts:
+    def __init__(self, script: Script, tree: Tree) -> None:
+        self.all = tuple(m for m in _find(script, tree) if not _NOT_A_NEW_MOUNT & {*m.options})
+        self.labelled = tuple(mount for mount in self.all if mount.name is not None)
+        points: dict[str | None, str] = {}
+        for mount in self.labelled:
+            if not _NAME.fullmatch(mount.name or ""):
+                message = f"'{mount.name}' cannot name a rule set"
+                raise source_error(mount.location, message, "use up to 32 letters, digits and _")
+            if points.setdefault(mount.name, mount.point) != mount.point:
+                message = f"pathlabels={mount.name} is in use for {points[mount.name]}"
+                raise source_error(mount.location, message, "give each mount point its own name")
+
+    def point_of(self, path: str) -> str:
+        """The mount point nearest above `path`; "/" is the ramdisk."""
+        return max((m.point for m in self.all if is_below(path, m.point)), key=len, default="/")
+
+    def rules_of(self, point: str, labels: Labels) -> list[Rule]:
+        """The rules that can label a file of this mount, inherited ones included."""
+        return list(dict.fromkeys(rule for _, _, _, rule in self._rule_set(point, labels)))
+
+    def genfscon(self, labels: Labels) -> list[Line]:
+        lines = []
+        for name, point in sorted({(mount.name, mount.point) for mount in self.labelled}):
+            for path, scope, kind, rule in self._rule_set(point, labels):
+                if rule.context is None or scope is Scope.SUFFIX:
+                    what = NO_LABEL if rule.context is None else "a suffix pattern"
+                    message = f"{what} cannot apply to {point}, which is labelled by path"
+                    raise source_error(rule.location, message, "every file there needs a context")
+                key = path.removeprefix(point.rstrip("/")).rstrip("/") + _KEY_ENDINGS[scope] or "/"
+                flag = f" {KIND_FLAGS[kind]}" if kind else ""
+                text = f'genfscon {GENFS_PREFIX}{name} "{key}"{flag} {rule.context}'
+                lines.append(Line(rule.location, text))
+        return lines
+
+    def _rule_set(
+        self, point: str, labels: Labels
+    ) -> Iterator[tuple[str, Scope, str | None, Rule]]:
+        """Each key of the mount's rule set with the rule behind it.
+
+        A policy cannot hold one key both with and without a kind, so such a key is spelt out for
+        every kind.
+        """
+        keys = {(r.path, r.scope) for r in labels.rules if self.point_of(r.path) == point}
+        # The kernel ranks a parent's children rule above a directory's own tree rule; we do not.
+        keys |= {
+            (path, Scope.EXACT)
+            for path, scope in keys
+            if scope is Scope.TREE and (posixpath.dirname(path), Scope.CHILDREN) in keys
+        }
+        keys |= {(point, Scope.TREE)}
+        if labels.lookup(point, "dir") != _inherited(labels, point, "dir"):
+            keys.add((point, Scope.EXACT))
+
+        for path, scope in sorted(keys, key=lambda key: (key[0], key[1].name)):
+            by_kind = {kind: _rule_for(labels, point, path, scope, kind) for kind in KIND_FLAGS}
+            if (path, scope) == (point, Scope.TREE) and None in by_kind.values():
+                location = next(m.location for m in self.labelled if m.point == point)
+                hint = f"add '{escape(point)}(/.*)? CONTEXT' to sepolicy/file_contexts"
+                raise source_error(location, f"file_contexts has no label for {point}", hint)
+            if len(set(by_kind.values())) == 1 and (rule := by_kind["file"]):
+                yield path, scope, None, rule
+            else:
+                yield from ((path, scope, kind, rule) for kind, rule in by_kind.items() if rule)
+
+    def check_hard_links(self, tree: Tree, labels: Labels) -> None:
+        """Refuses two names of one host file that one image would label differently."""
+        first_names: dict[tuple[str, int, int], str] = {}
+        errors = []
+        for path, entry in sorted(tree.entries.items()):
+            if entry.source is None or (status := os.stat(entry.source)).st_nlink < 2:
+                continue
+            first = first_names.setdefault(
+                (self.point_of(path), status.st_dev, status.st_ino), path
+            )
+            types = labels.type_of(first), labels.type_of(path)
+            if types[0] != types[1] and tree.entries[first].source != entry.source:
+                message = f"{path} ({types[1]}) is a hard link to {first} ({types[0]})"
+                hint = "one file cannot have two labels: make it a copy or a symbolic link"
+                errors.append(Diagnostic(Location(entry.source), "error", message, hint))
+        if errors:
+            raise SourceErrors(errors)
+
+
+def _rule_for(labels: Labels, point: str, path: str, scope: Scope, kind: str) -> Rule | None:
+    if (path, scope) == (point, Scope.TREE):
+        return _inherited(labels, point, kind)
+    if (path, scope) == (point, Scope.EXACT):
+        return labels.lookup(point, "dir")
+    if scope is Scope.SUFFIX:
+        return next(r for r in labels.rules if (r.path, r.scope) == (path, scope))
+    own = labels.rule_at(path, scope, kind)
+    if scope is Scope.EXACT and labels.rule_at(posixpath.dirname(path), Scope.CHILDREN, kind):
+        return own or labels.rule_at(path, Scope.TREE, kind)
+    return own
+
+
+def _inherited(labels: Labels, path: str, kind: str) -> Rule | None:
+    """The nearest tree rule at or above `path`."""
+    rule = labels.rule_at(path, Scope.TREE, kind)
+    return rule if rule or path == "/" else _inherited(labels, posixpath.dirname(path), kind)
+
+
+def _find(script: Script, tree: Tree) -> Iterator[Mount]:
+    for command in script.commands("mount", "mount_all"):
+        if command.keyword == "mount_all":
+            for path in command.args:
+                yield from _read_fstab(tree, path)
+        elif len(command.args) >= 3:
+            fs_type, _, point, *rest = command.args
+            options = tuple(",".join(rest).split(","))
+            yield Mount(tree.resolve(point), fs_type, options, command.location)
+
+
+def _read_fstab(tree: Tree, path: str) -> Iterator[Mount]:
+    entry = tree.find(path)
+    if entry is None or entry.kind != "file":
+        return
+    for number, line in enumerate(entry.read().decode("utf-8-sig", "replace").split("\n"), 1):
+        words = line.split()
+        if len(words) >= 4 and not words[0].startswith("#") and words[1].startswith("/"):
+            location = Location(entry.source or Path(path), number)
+            yield Mount(tree.resolve(words[1]), words[2], tuple(words[3].split(",")), location)
