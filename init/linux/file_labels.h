@@ -1,13 +1,12 @@
 /*
  * file_contexts without regular expressions: which context belongs to a path.
  *
- * The nearest rule wins: PATH, then a suffix pattern such as PATH[0-9]*, then the parent's
- * children rule, then the nearest tree rule. A lookup costs a few hash probes for each component,
- * however many rules there are. Nothing here asks SELinux, exits or keeps global state, and
- * loaded rules are read-only, so threads may share them.
+ * The nearest rule wins: PATH, its own tree rule, a suffix pattern such as PATH[0-9]*, the parent's
+ * children rule, then the nearest ancestor's tree rule. A lookup costs one hash probe for each
+ * component, however many rules there are. Nothing here asks SELinux, exits or keeps global state,
+ * and loaded rules are read-only, so threads may share them.
  */
-#ifndef INIT_LINUX_FILE_LABELS_H
-#define INIT_LINUX_FILE_LABELS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,5 +40,3 @@ const char *file_labels_lookup(const struct file_labels *labels, const char *pat
 /* Calls `accept` once for each distinct context. False, with `error` filled, if one is refused. */
 bool file_labels_validate(const struct file_labels *labels, bool (*accept)(const char *context),
                           struct file_labels_error *error);
-
-#endif

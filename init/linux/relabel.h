@@ -1,12 +1,12 @@
 /*
  * restorecon: give files the labels that file_contexts names. No threads, no exit, no output.
  */
-#ifndef INIT_LINUX_RELABEL_H
-#define INIT_LINUX_RELABEL_H
+#pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
-#include "file_labels.h"
+#include "linux/file_labels.h"
 
 struct relabel {
     const struct file_labels *labels;
@@ -19,8 +19,10 @@ struct relabel {
     void (*changed)(void *data, const char *path, const char *from, const char *to);
     /* `cause` is a sentence for the user, such as why this file system takes no labels. */
     void (*failed)(void *data, const char *path, const char *cause);
-    /* Offered each subdirectory. True takes it over: see relabel_entries(). */
+    /* Offered the contents of each subdirectory. True takes them over: see relabel_entries(). */
     bool (*hand_over)(void *data, const char *directory);
+    /* Takes over each file that has several names. Without it, the last name's label stays. */
+    void (*hard_link)(void *data, const char *path, const struct stat *status, const char *context);
 };
 
 /*
@@ -33,4 +35,5 @@ bool relabel_path(const struct relabel *job, const char *path);
 /* Relabels what is below a directory that `hand_over` took. */
 bool relabel_entries(const struct relabel *job, const char *directory);
 
-#endif
+/* Like realpath(), but a link in the last component stays. `resolved` has PATH_MAX bytes. */
+bool relabel_resolve(const char *path, char *resolved);
