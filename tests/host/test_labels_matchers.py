@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from handset import paths
-from handset.build import host, store
 from handset.errors import SourceErrors
 from handset.policy.file_contexts import KIND_FLAGS, Labels, escape, parse
+from support.sanitized import build_driver
 
 MODES = {
     "file": stat.S_IFREG,
@@ -52,23 +51,14 @@ BAD_PATTERNS = [
 @pytest.fixture(scope="module")
 def c_matcher(tmp_path_factory):
     """Runs init's matcher, under sanitizers, on a file's bytes and (path, kind) pairs."""
-    init = paths.PRODUCT / "init"
-    sources = [Path(__file__).with_name("file_labels_driver.c")]
-    sources += [init / name for name in ("linux/file_labels.c", "linux/files.c", "rc/base.c")]
-    flags = ["-std=c17", "-D_GNU_SOURCE", f"-I{init}", "-O1", "-fsanitize=address,undefined"]
-    flags += ["-fno-sanitize-recover=all"]
-
-    def make(out):
-        host.require("gcc", "libc6-dev")
-        host.run(["gcc", *flags, *sources, "-o", out / "driver"])
-
-    driver = store.cached("file-labels-driver", [sources, init / "linux/file_labels.h"], make)
+    source = Path(__file__).with_name("file_labels_driver.c")
+    driver = build_driver(source, "linux/file_labels.c", "linux/files.c", "rc/base.c")
     rules = tmp_path_factory.mktemp("matcher") / "file_contexts"
 
     def run(text, queries=()):
         rules.write_bytes(text.encode())
         lines = "".join(f"{MODES[kind]:o} {path}\n" for path, kind in queries)
-        done = subprocess.run([driver / "driver", rules], input=lines.encode(), capture_output=True)
+        done = subprocess.run([driver, rules], input=lines.encode(), capture_output=True)
         assert done.returncode in (0, 3), done.stderr.decode()
         return done.stdout.decode().splitlines()
 

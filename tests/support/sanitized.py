@@ -1,0 +1,20 @@
+"""Builds a test's driver with some of init's sources, for the host, under ASan and UBSan."""
+
+from pathlib import Path
+
+from handset import paths
+from handset.build import host, store
+
+INIT = paths.PRODUCT / "init"
+FLAGS = ["-std=c17", "-D_GNU_SOURCE", "-O1", "-pthread"]
+FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+def build_driver(driver: Path, *init_sources: str) -> Path:
+    sources = [driver, *(INIT / name for name in init_sources)]
+
+    def make(out):
+        host.require("gcc", "libc6-dev")
+        host.run(["gcc", *FLAGS, f"-I{INIT}", *sources, "-o", out / "driver"])
+
+    return store.cached(driver.stem, [sources, sorted(INIT.rglob("*.h")), FLAGS], make) / "driver"
