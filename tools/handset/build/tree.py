@@ -12,7 +12,7 @@ from handset.errors import Location, source_error
 
 MAX_LINKS = 40
 # A device folder's overlays, and where each lies in the guest.
-OVERLAYS = {"root": "/", "system": "/system", "data": "/data"}
+OVERLAYS = {"root": "/", "system": "/system", "data": "/data", "sdcard": "/sdcard"}
 
 
 @dataclass(frozen=True)

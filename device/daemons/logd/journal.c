@@ -1,0 +1,77 @@
+#include "journal.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_FILE_BYTES = 128 << 10,
+    MAX_LINE_BYTES = 9 << 10,
+    MICROSECONDS = 1000000
+};
+
+static int file = -1, mirror = -1;
+static off_t file_size;
+
+static void open_current(void)
+{
+    file = open("current", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+    if (file < 0)
+        err(1, "cannot open the log");
+    file_size = lseek(file, 0, SEEK_END);
+}
+
+static void rotate(void)
+{
+    close(file);
+    if (rename("current", "previous") < 0)
+        err(1, "cannot rotate the log");
+    open_current();
+}
+
+static void write_all(int descriptor, const char *data, size_t size)
+{
+    for (ssize_t count; size && (count = write(descriptor, data, size)) > 0; size -= count)
+        data += count;
+}
+
+void journal_open(int mirror_descriptor)
+{
+    mirror = mirror_descriptor;
+    open_current();
+}
+
+uint64_t journal_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * MICROSECONDS + now.tv_nsec / 1000;
+}
+
+void journal_add(uint64_t time, const char *format, ...)
+{
+    static char line[MAX_LINE_BYTES];
+    size_t size = snprintf(line, sizeof line, "[%5u.%06u] ", (unsigned)(time / MICROSECONDS),
+                           (unsigned)(time % MICROSECONDS));
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + size, sizeof line - size, format, arguments);
+    va_end(arguments);
+
+    for (; line[size]; size++)
+        if ((unsigned char)line[size] < ' ' || line[size] == '\177')
+            line[size] = ' ';
+    while (line[size - 1] == ' ')
+        size--;
+    line[size++] = '\n';
+
+    if (file_size + (off_t)size > MAX_FILE_BYTES)
+        rotate();
+    write_all(file, line, size);
+    file_size += size;
+    if (mirror >= 0)
+        write_all(mirror, line, size);
+}
