@@ -80,7 +80,7 @@ def pack(product: Product) -> Build:
 
 
 def _check(product: Product) -> None:
-    diagnostics = product.script.diagnostics
+    diagnostics = product.script.diagnostics + product.policy.warnings
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         raise SourceErrors(diagnostics)
     for warning in diagnostics:
