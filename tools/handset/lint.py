@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from handset import paths, progress
-from handset.build import host
+from handset.board import BOARD
+from handset.build import android, host
 
 HOST_PACKAGES = ("clang-format", "clang-tidy", "git", "libselinux1-dev", "shellcheck")
 _SHELL_SCRIPT = re.compile(rb"#!\S*/(env )?(ba|mk)?sh\b")
@@ -32,7 +33,7 @@ def _files(selection: Sequence[str]) -> list[str]:
     return [name for name in names if (paths.PRODUCT / name).is_file()]
 
 
-def _commands(python: Path, files: list[str]) -> Iterator[list[host.Word]]:
+def _commands(python: Path, files: list[str]) -> Iterator[Sequence[host.Word]]:
     if scripts := [name for name in files if name.endswith(".py") or name == "handset"]:
         yield [python, "-m", "ruff", "check", *scripts]
         yield [python, "-m", "ruff", "format", "--diff", *scripts]
@@ -40,10 +41,22 @@ def _commands(python: Path, files: list[str]) -> Iterator[list[host.Word]]:
         yield [python, "-m", "mypy", *sources]
     if c_files := [name for name in files if name.endswith((".c", ".h"))]:
         yield ["clang-format", "--dry-run", "--Werror", *c_files]
-    # Its flags come from the compile_flags.txt nearest to each file.
-    yield from (["clang-tidy", "--quiet", name] for name in c_files if name.endswith(".c"))
+    for name in c_files:
+        if name.endswith(".c"):
+            extra = [f"--extra-arg={flag}" for flag in _extra_flags(name)]
+            yield ["clang-tidy", "--quiet", *extra, name]
     if shell := [name for name in files if _is_shell(paths.PRODUCT / name)]:
         yield ["shellcheck", *shell]
+
+
+def _extra_flags(name: str) -> list[str]:
+    """On top of the compile_flags.txt nearest to the file: the guest's target, fetched headers."""
+    if not name.startswith(("device/", "tests/")):
+        return []
+    fetched = android.make_variables()
+    flags = ["-isystem", fetched["AOSP_SERVICEMANAGER"], *fetched["ZIP_CFLAGS"].split()]
+    for_guest = name.startswith(("device/", "tests/guest/"))
+    return [*flags, f"--target={BOARD.triplet}"] if for_guest else flags
 
 
 def _is_shell(path: Path) -> bool:
@@ -51,7 +64,7 @@ def _is_shell(path: Path) -> bool:
         return path.suffix == ".sh" or bool(_SHELL_SCRIPT.match(file.read(64)))
 
 
-def _run_tool(argv: list[host.Word]) -> subprocess.CompletedProcess[str]:
+def _run_tool(argv: Sequence[host.Word]) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         argv, cwd=paths.PRODUCT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )

@@ -40,7 +40,7 @@ class Options:
         given["append"] = " ".join(args.append)
         if args.icount and (args.cpus or 1) > 1:
             raise UsageError("--icount runs on one CPU", "leave out --cpus")
-        return cls(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+        return cls(**{name: value for name, value in given.items() if value is not None})
 
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:

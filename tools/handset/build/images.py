@@ -87,7 +87,8 @@ def _write_squashfs(files: Files, image: Path) -> None:
 def _write_flash(files: Files, image: Path) -> None:
     host.require("mtd-utils")
     root, table = _stage(files, image.with_name("root")), image.with_name("owners")
-    table.write_text("".join(_device_table_line(path, entry) for path, entry in files[1:]))
+    lines = [_device_table_line(path, entry) for path, entry in files[1:]]
+    table.write_text("".join(["# mkfs.jffs2 refuses an empty table.\n", *lines]))
     # Padding marks the free blocks as clean, which spares the first boot from erasing them.
     options = f"--little-endian --faketime --squash-uids --eraseblock={BOARD.erase_block} \
         --pad={BOARD.data_size}"
@@ -100,7 +101,9 @@ def _write_flash(files: Files, image: Path) -> None:
 
 
 def _device_table_line(path: str, entry: Entry) -> str:
-    if entry.kind == "symlink" or (not entry.uid and not entry.gid and entry.mode in (0o644, 0o755)):
+    if entry.kind == "symlink" or (
+        not entry.uid and not entry.gid and entry.mode in (0o644, 0o755)
+    ):
         return ""
     if re.search(r"\s", path):
         raise HandsetError(

@@ -18,6 +18,7 @@ HOST_PACKAGES = (
     *kernel.HOST_PACKAGES,
     *toolchain.HOST_PACKAGES,
     *("checkpolicy", "m4", "secilc", "dosfstools", "mtd-utils", "mtools", "squashfs-tools"),
+    "zip",
     BOARD.qemu_package,
 )
 

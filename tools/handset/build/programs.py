@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from handset import paths
-from handset.build import host, store, toolchain
+from handset.build import android, host, store, toolchain
 
 
 def init() -> Path:
@@ -15,7 +15,7 @@ def init() -> Path:
 
 def daemons() -> Path:
     """The handset's own daemons, as the overlays of a device."""
-    return _make("daemons", paths.PRODUCT / "device/daemons", {})
+    return _make("daemons", paths.PRODUCT / "device/daemons", android.make_variables())
 
 
 def _make(name: str, source: Path, variables: Mapping[str, str]) -> Path:

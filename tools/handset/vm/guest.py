@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from handset.build import product
 from handset.errors import HandsetError
 from handset.options import Options
-from handset.vm import log, machine
+from handset.vm import machine
+from handset.vm.log import Denial, denials
 
 # Without --timeout, the longest that a boot or a power-off may take.
 PATIENCE_SECONDS = 120.0
@@ -101,8 +102,8 @@ class Guest:
             self.machine.transcript.finish()
         return self.machine.transcript.text()
 
-    def denials(self) -> "list[log.Denial]":
-        return log.denials(self.log())
+    def denials(self) -> list[Denial]:
+        return denials(self.log())
 
     @property
     def running(self) -> bool:
@@ -130,7 +131,9 @@ class Guest:
         with suppress(OSError):
             self._agent.sendall(HEADER.pack(kind, len(payload)) + payload)
 
-    def _receive(self, task: str, limit: float | None, other: int | None) -> tuple[int, bytes] | None:
+    def _receive(
+        self, task: str, limit: float | None, other: int | None
+    ) -> tuple[int, bytes] | None:
         """The next frame; or nothing, if `other` turns readable or a moment passes first."""
         if limit and time.monotonic() > self._started + limit:
             message = f"{task} did not finish in {limit:g} s"

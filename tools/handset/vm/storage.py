@@ -43,7 +43,9 @@ def open_storage(build: Build, options: Options) -> Iterator[Storage]:
                 raise HandsetError(f"{kept} has the wrong size", "move it away, or --wipe-data")
             opened = _kept(kept, source) if options.keep_data else _throw_away(source)
             files.append(stack.enter_context(opened))
-        outdated = not fresh and (state / ORIGIN).exists() and (state / ORIGIN).read_text() != origin
+        outdated = (
+            not fresh and (state / ORIGIN).exists() and (state / ORIGIN).read_text() != origin
+        )
         yield Storage(files[0], files[1], outdated)
 
 
