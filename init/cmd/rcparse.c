@@ -23,32 +23,16 @@ struct session {
     const char *comma; /* what precedes the next item of the open JSON list */
 };
 
-/* Returns the length of the UTF-8 sequence of several bytes at `text`, or 0 if it is malformed. */
-static size_t sequence_length(const unsigned char *text)
-{
-    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    unsigned code = text[0] & (0xff >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return text[0] >= 0xc0 && code >= smallest[length] && code <= 0x10ffff && !surrogate ? length
-                                                                                         : 0;
-}
-
 static void print_string(const char *before, const char *string)
 {
     printf("%s%s", before, string ? "\"" : "null");
     if (!string)
         return;
-    for (const unsigned char *c = (const unsigned char *)string; *c;) {
-        size_t length = *c < 0x80 ? 1 : sequence_length(c);
+    for (const char *c = string; *c;) {
+        size_t length = utf8_length(c);
         if (length == 0)
             printf("\\ufffd");
-        else if (*c < ' ' || *c == '"' || *c == '\\')
+        else if ((unsigned char)*c < ' ' || *c == '"' || *c == '\\')
             printf("\\u%04x", *c);
         else
             fwrite(c, 1, length, stdout);

@@ -82,3 +82,20 @@ char *next_line(char **rest)
         line += 3;
     return line + strspn(line, " \t");
 }
+
+size_t utf8_length(const char *text)
+{
+    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned first = (unsigned char)text[0];
+    if (first < 0xc0)
+        return first < 0x80;
+    size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+    unsigned code = first & (0xffU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}

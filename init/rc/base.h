@@ -32,3 +32,6 @@ char *next_field(char **rest, const char *separators);
 
 /* Cuts the next line off `*rest`, less its outer blanks and a byte-order mark. NULL at the end. */
 char *next_line(char **rest);
+
+/* Returns the length of the UTF-8 character at `text`, or 0 if it is malformed. */
+size_t utf8_length(const char *text);

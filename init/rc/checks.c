@@ -1,5 +1,6 @@
-/* Errors in a command's arguments that can be seen before it runs. */
-#include "rc/sections.h"
+#include "rc/checks.h"
+
+#include "rc/expand.h"
 #include "rc/values.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@ static bool check_flag(char *const *args, const char *flag, struct failure *why)
     return !args[1] || equal(args[0], flag) || fail(why, "'%s' is not %s", args[0], flag);
 }
 
-static bool check_literal(enum rc_word word, char *const *args, struct failure *why)
+bool rc_check_arguments(enum rc_word word, char *const *args, struct failure *why)
 {
     switch (word) {
     case CMD_CHCON:
@@ -69,5 +70,5 @@ bool rc_check_command(enum rc_word word, char *const *args, struct failure *why)
         if (!rc_check_references(*arg, why))
             return false;
     }
-    return !literal || check_literal(word, args, why);
+    return !literal || rc_check_arguments(word, args, why);
 }

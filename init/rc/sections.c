@@ -1,6 +1,7 @@
 /* One file's lines: `on`, `service` and `import`, and the statements below them. */
 #include "rc/sections.h"
 
+#include "rc/checks.h"
 #include "rc/tokenizer.h"
 #include "rc/values.h"
 

@@ -1,4 +1,4 @@
-/* Inside the parser: what imports.c, sections.c, options.c and checks.c share. */
+/* Inside the parser: what imports.c, sections.c and options.c share. */
 #pragma once
 
 #include "rc/parser.h"
@@ -22,6 +22,3 @@ struct rc_statement *rc_parse_text(struct rc_parser *parser, const char *file, c
 /* Checks an option's arguments and records them in `service`. */
 bool rc_apply_option(struct rc_parser *parser, struct rc_service *service,
                      const struct rc_statement *option, struct failure *why);
-
-/* Checks a command's arguments, as far as they do not depend on properties. */
-bool rc_check_command(enum rc_word word, char *const *args, struct failure *why);

@@ -1,0 +1,230 @@
+#include "linux/child.h"
+
+#include "linux/decisions.h"
+#include "linux/file_commands.h"
+#include "linux/files.h"
+#include "rc/values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <selinux/selinux.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define IOPRIO_WHO_PROCESS 1
+#define IOPRIO_CLASS_SHIFT 13
+
+static rlim_t to_rlim(uint64_t limit)
+{
+    return limit >= RLIM_INFINITY ? RLIM_INFINITY : (rlim_t)limit;
+}
+
+bool set_resource_limit(char *const *args, struct failure *why)
+{
+    struct rc_rlimit limit;
+    return rc_parse_rlimit(args, &limit, why) &&
+           (setrlimit(limit.resource, &(struct rlimit){to_rlim(limit.soft), to_rlim(limit.hard)}) ==
+                0 ||
+            fail_errno(why, "cannot set the limit on %s", args[0]));
+}
+
+static void reset_signals(void)
+{
+    sigset_t none;
+    for (int number = 1; number < 32; number++)
+        signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static bool remount(const char *type, const char *path, struct failure *why)
+{
+    umount2(path, MNT_DETACH);
+    return mount(type, path, type, MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0 ||
+           fail_errno(why, "cannot mount its own %s", path);
+}
+
+static bool furnish_namespaces(const struct rc_service *service, struct failure *why)
+{
+    if (service->new_mount_namespace && mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) != 0)
+        return fail_errno(why, "cannot part its mounts from init's");
+    FOR_EACH_OPTION (option, service, OPT_ENTER_NAMESPACE) {
+        int fd = open(option->args[1], O_RDONLY | O_CLOEXEC);
+        if (fd < 0 || setns(fd, CLONE_NEWNET) != 0)
+            return fail_errno(why, "cannot enter the namespace %s", option->args[1]);
+        if (!remount("sysfs", "/sys", why))
+            return false;
+    }
+    return !service->new_pid_namespace || remount("proc", "/proc", why);
+}
+
+/* Before /proc is replaced: its link "self" holds the pid as the rest of the system sees it. */
+static bool write_pid_files(const struct rc_service *service, struct failure *why)
+{
+    FOR_EACH_OPTION (option, service, OPT_WRITEPID) {
+        char pid[16] = "";
+        if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
+            return fail_errno(why, "cannot read its pid from /proc/self");
+        for (char *const *path = option->args; *path; path++) {
+            int fd = open_for_writing(*path, 0644, why);
+            if (fd < 0)
+                return false;
+            if (!write_all(fd, pid, strlen(pid)))
+                return fail_errno(why, "cannot write its pid to %s", *path);
+            close(fd);
+        }
+    }
+    return true;
+}
+
+static bool set_scheduling(const struct rc_service *service, struct failure *why)
+{
+    char score[16];
+    snprintf(score, sizeof(score), "%d", service->oom_score_adjust);
+    if (service->oom_score_adjust && !write_existing_file("/proc/self/oom_score_adj", score))
+        return fail_errno(why, "cannot set oom_score_adjust");
+    if (service->priority && setpriority(PRIO_PROCESS, 0, service->priority) != 0)
+        return fail_errno(why, "cannot set its priority");
+    int ioprio = service->ioprio_class << IOPRIO_CLASS_SHIFT | service->ioprio_level;
+    return !ioprio || syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, ioprio) == 0 ||
+           fail_errno(why, "cannot set ioprio");
+}
+
+static bool redirect(const char *path, int flags, int first, struct failure *why)
+{
+    int fd = open(path, flags | O_CLOEXEC | O_NOCTTY);
+    for (int target = first; target <= STDERR_FILENO; target++) {
+        if (fd < 0 || dup2(fd, target) < 0)
+            return fail_errno(why, "cannot open %s", path);
+    }
+    return true;
+}
+
+static bool set_stdio(const struct launch *launch, struct failure *why)
+{
+    if (!launch->console)
+        return redirect("/dev/null", O_RDWR, STDIN_FILENO, why) &&
+               (!launch->service->stdio_to_kmsg ||
+                redirect("/dev/kmsg", O_WRONLY | O_APPEND, STDOUT_FILENO, why));
+    char path[256];
+    snprintf(path, sizeof(path), "/dev/%s", launch->console);
+    if (!redirect(path, O_RDWR, STDIN_FILENO, why))
+        return false;
+    ioctl(STDIN_FILENO, TIOCSCTTY, 0); /* without it there is no job control, but a console still */
+    return true;
+}
+
+static bool pass_descriptor(const struct descriptor *descriptor)
+{
+    char name[320], number[16];
+    snprintf(name, sizeof(name), "%s%s", descriptor->prefix, descriptor->name);
+    for (char *c = name; *c; c++) {
+        if (!isalnum((unsigned char)*c))
+            *c = '_';
+    }
+    snprintf(number, sizeof(number), "%d", descriptor->fd);
+    return fcntl(descriptor->fd, F_SETFD, 0) == 0 && setenv(name, number, 1) == 0;
+}
+
+static bool set_environment(const struct child *child, struct failure *why)
+{
+    FOR_EACH_OPTION (option, child->launch->service, OPT_SETENV) {
+        if (setenv(option->args[0], option->args[1], 1) != 0)
+            return fail_errno(why, "cannot set %s", option->args[0]);
+    }
+    for (size_t i = 0; i < child->descriptor_count; i++) {
+        if (!pass_descriptor(&child->descriptors[i]))
+            return fail_errno(why, "cannot pass on %s", child->descriptors[i].name);
+    }
+    return true;
+}
+
+static bool set_resource_limits(const struct rc_service *service, struct failure *why)
+{
+    FOR_EACH_OPTION (option, service, OPT_RLIMIT) {
+        if (!set_resource_limit(option->args, why))
+            return false;
+    }
+    return true;
+}
+
+/* The bounding set is what keeps root from regaining the others at exec. */
+static bool bound_capabilities(uint64_t wanted)
+{
+    for (unsigned long each = 0; each < 64 && prctl(PR_CAPBSET_READ, each, 0, 0, 0) >= 0; each++) {
+        if (!(wanted >> each & 1) && prctl(PR_CAPBSET_DROP, each, 0, 0, 0) != 0)
+            return false;
+    }
+    return prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0;
+}
+
+/* The ambient set is what lets another user keep them at exec. */
+static bool hold_capabilities(uint64_t wanted)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    uint32_t low = wanted, high = wanted >> 32;
+    struct __user_cap_data_struct sets[] = {{low, low, low}, {high, high, high}};
+    if (syscall(SYS_capset, &header, sets) != 0)
+        return false;
+    for (unsigned long each = 0; each < 64; each++) {
+        if ((wanted >> each & 1) && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, each, 0, 0) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* This precedes setuid, after which its files in /proc are no longer its own. */
+static bool ask_for_domain(const char *domain, struct failure *why)
+{
+    return !*domain || setexeccon_raw(domain) == 0 ||
+           fail_errno(why, "cannot ask for the domain %s, which takes process { setexec }", domain);
+}
+
+static bool set_identity(const struct child *child, struct failure *why)
+{
+    const struct rc_service *service = child->launch->service;
+    if (service->limits_capabilities && !bound_capabilities(service->capabilities))
+        return fail_errno(why, "cannot drop capabilities");
+    if (child->group_count && setgroups(child->group_count, child->groups) != 0)
+        return fail_errno(why, "cannot set its groups");
+    if (child->owner.gid && setgid(child->owner.gid) != 0)
+        return fail_errno(why, "cannot set its group");
+    if (child->owner.uid && setuid(child->owner.uid) != 0)
+        return fail_errno(why, "cannot set its user");
+    return !service->limits_capabilities || hold_capabilities(service->capabilities) ||
+           fail_errno(why, "cannot keep its capabilities");
+}
+
+void child_exec(const struct child *child, struct failure *why)
+{
+    const struct launch *launch = child->launch;
+    const struct rc_service *service = launch->service;
+    setsid();
+    reset_signals();
+    /* Limits come late, so that a low one on files or memory does not hinder the steps here. */
+    if (!write_pid_files(service, why) || !furnish_namespaces(service, why) ||
+        !set_scheduling(service, why) || !set_stdio(launch, why) || !set_environment(child, why) ||
+        !ask_for_domain(launch->domain, why) || !set_resource_limits(service, why) ||
+        !set_identity(child, why))
+        return;
+    umask(077);
+    if (service->sigstop)
+        kill(0, SIGSTOP);
+    execv(launch->argv[0], launch->argv);
+    fail_errno(why, "cannot execute %s", launch->argv[0]);
+    if (why->error == EACCES || why->error == EPERM)
+        explain_refused_exec(launch, why);
+}

@@ -1,0 +1,153 @@
+#include "linux/decisions.h"
+
+#include "core/log.h"
+#include "linux/policy.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <selinux/selinux.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+struct verdict {
+    bool granted, audited, permissive;
+};
+
+static struct verdict ask(const char *source, const char *target, const char *class_name,
+                          const char *permission)
+{
+    /* Anyone with the right may have loaded a policy that numbers its classes differently. */
+    selinux_flush_class_cache();
+    security_class_t class = string_to_security_class(class_name);
+    access_vector_t wanted = class ? string_to_av_perm(class, permission) : 0;
+    struct av_decision decision;
+    bool answered =
+        wanted && security_compute_av_flags_raw(source, target, class, wanted, &decision) == 0;
+    if (answered && (decision.allowed & wanted))
+        return (struct verdict){.granted = true};
+    return (struct verdict){
+        .audited = !answered || (decision.auditdeny & wanted),
+        .permissive = (answered && (decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE)) ||
+                      security_getenforce() == 0,
+    };
+}
+
+bool os_may_set_property(const struct peer *peer, const char *name, const char *context)
+{
+    if (!peer->context)
+        return false;
+    struct verdict verdict = ask(peer->context, context, "property_service", "set");
+    if (verdict.audited)
+        log_line(LEVEL_WARNING,
+                 "avc:  denied  { set } for property=%s pid=%d uid=%u gid=%u scontext=%s "
+                 "tcontext=%s tclass=property_service permissive=%d",
+                 name, (int)peer->pid, (unsigned)peer->uid, (unsigned)peer->gid, peer->context,
+                 context, verdict.permissive);
+    return verdict.granted || verdict.permissive;
+}
+
+static bool keep_domain(struct launch *launch, const char *domain, struct failure *why)
+{
+    return (size_t)snprintf(launch->domain, sizeof(launch->domain), "%s", domain) <
+               sizeof(launch->domain) ||
+           fail(why, "its context is longer than %zu bytes", sizeof(launch->domain) - 1);
+}
+
+static bool follow_transition(struct launch *launch, const char *own, const char *label,
+                              struct failure *why)
+{
+    char *domain;
+    selinux_flush_class_cache();
+    if (security_compute_create_raw(own, label, string_to_security_class("process"), &domain) != 0)
+        return fail_errno(why, "cannot compute the domain for %s", label);
+    bool kept = keep_domain(launch, domain, why);
+    freecon(domain);
+    return kept;
+}
+
+static bool derive_domain(struct launch *launch, const char *own, struct failure *why)
+{
+    const char *program = launch->argv[0];
+    char *label, real[PATH_MAX];
+    if (getfilecon_raw(program, &label) < 0)
+        return fail_errno(why, "cannot read the label of %s", program);
+    bool derived = follow_transition(launch, own, label, why);
+    freecon(label);
+    if (!derived || !equal(launch->domain, own) || !realpath(program, real))
+        return derived;
+    /* Where a whole file system has one label, file_contexts still tells its programs apart. */
+    const char *intended = policy_label_for(real, S_IFREG);
+    return !intended || follow_transition(launch, own, intended, why);
+}
+
+static bool take_context(struct launch *launch, const char *context, struct failure *why)
+{
+    if (security_check_context_raw(context) == 0)
+        return keep_domain(launch, context, why);
+    return errno == EINVAL ? fail(why, "the policy has no context %s", context)
+                           : fail_errno(why, "cannot check the context %s", context);
+}
+
+static bool have_same_type(const char *a, const char *b)
+{
+    for (int field = 0; field < 2; field++) {
+        a += strcspn(a, ":");
+        b += strcspn(b, ":");
+        a += *a == ':';
+        b += *b == ':';
+    }
+    size_t length = strcspn(a, ":");
+    return length == strcspn(b, ":") && memcmp(a, b, length) == 0;
+}
+
+bool choose_domain(struct launch *launch, struct failure *why)
+{
+    if (!policy_is_loaded())
+        return true;
+    char *own;
+    if (getcon_raw(&own) != 0)
+        return fail_errno(why, "cannot read init's context");
+    const char *context = launch->service->context;
+    bool chosen = context ? take_context(launch, context, why) : derive_domain(launch, own, why);
+    if (chosen && have_same_type(launch->domain, own))
+        chosen = fail(why,
+                      "it would stay in init's domain %s; give it its own with the option "
+                      "'context', or label %s for a transition",
+                      own, launch->argv[0]);
+    freecon(own);
+    return chosen;
+}
+
+static bool is_denied(const char *source, const char *target, const char *class_name,
+                      const char *permission, struct failure *why)
+{
+    struct verdict verdict = ask(source, target, class_name, permission);
+    if (verdict.granted || verdict.permissive)
+        return false;
+    size_t used = strlen(why->text);
+    snprintf(why->text + used, sizeof(why->text) - used, "; SELinux denies %s { %s } to %s on %s",
+             class_name, permission, source, target);
+    return true;
+}
+
+void explain_refused_exec(const struct launch *launch, struct failure *why)
+{
+    const char *program = launch->argv[0], *domain = launch->domain;
+    char *own = NULL, *label = NULL;
+    struct statvfs file_system;
+    if (policy_is_loaded() && getcon_raw(&own) == 0 && getfilecon_raw(program, &label) >= 0) {
+        /* In the order in which the kernel asks. */
+        bool found = is_denied(own, label, "file", "execute", why) ||
+                     is_denied(own, label, "file", "read", why) ||
+                     is_denied(own, label, "file", "open", why) ||
+                     is_denied(own, domain, "process", "transition", why) ||
+                     is_denied(domain, label, "file", "entrypoint", why);
+        if (!found && statvfs(program, &file_system) == 0 && (file_system.f_flag & ST_NOSUID))
+            is_denied(own, domain, "process2", "nosuid_transition", why);
+    }
+    freecon(own);
+    freecon(label);
+}

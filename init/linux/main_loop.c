@@ -1,0 +1,116 @@
+#include "linux/main_loop.h"
+
+#include "core/init.h"
+#include "linux/devices.h"
+#include "linux/files.h"
+#include "linux/mounts.h"
+#include "linux/property_server.h"
+#include "linux/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/reboot.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t power_signal;
+
+static void note_signal(int number)
+{
+    if (number != SIGCHLD)
+        power_signal = number;
+}
+
+/* Signals are let in only while init sleeps. Unlike a signalfd, that needs no descriptor, which
+ * would keep the label that init had before the policy. Returns the mask to sleep with. */
+static sigset_t catch_signals(void)
+{
+    static const int caught[] = {SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
+    sigset_t blocked, none;
+    sigemptyset(&blocked);
+    sigemptyset(&none);
+    for (size_t i = 0; i < COUNT_OF(caught); i++) {
+        sigaddset(&blocked, caught[i]);
+        sigaction(caught[i],
+                  &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_NOCLDSTOP}, NULL);
+    }
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    reboot(RB_DISABLE_CAD); /* Ctrl-Alt-Del then sends SIGINT */
+    return none;
+}
+
+/* The signals of BusyBox's and toybox's reboot, halt and poweroff. */
+static void obey_power_signal(struct init *init)
+{
+    bool restart = power_signal == SIGTERM || power_signal == SIGINT;
+    if (power_signal)
+        property_set(init, "sys.powerctl", restart ? "reboot" : "shutdown", &(struct failure){0});
+    power_signal = 0;
+}
+
+/* If 0, 1 or 2 were free, a service's socket could land there and be lost to its stdio. */
+static void occupy_standard_descriptors(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close_quietly(fd);
+}
+
+static bool prepare_system(struct failure *why)
+{
+    umask(0);
+    setenv("PATH", "/system/bin:/sbin:/usr/sbin:/bin:/usr/bin", 0);
+    if (!mount_kernel_file_systems(why))
+        return false;
+    occupy_standard_descriptors();
+    /* Else the kernel drops all but ten lines in five seconds from each writer. */
+    write_existing_file("/proc/sys/kernel/printk_devkmsg", "on\n");
+    devices_start();
+    return true;
+}
+
+static void await_events(struct init *init, uint64_t deadline, const sigset_t *mask)
+{
+    if (deadline != 0 && !init->boot_failed && devices_socket() < 0)
+        devices_catch_up();
+
+    struct pollfd watches[PROPERTY_SERVER_WATCHES + 1];
+    struct pollfd *uevents = &watches[PROPERTY_SERVER_WATCHES];
+    *uevents = (struct pollfd){devices_socket(), POLLIN, 0};
+    uint64_t clients_due = property_server_watch(watches);
+    if (clients_due < deadline)
+        deadline = clients_due;
+
+    uint64_t now = os_now_ms();
+    uint64_t left = deadline > now ? deadline - now : 0;
+    int milliseconds = left < INT32_MAX ? (int)left : INT32_MAX;
+    struct timespec timeout = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    if (ppoll(watches, COUNT_OF(watches), deadline == NEVER ? NULL : &timeout, mask) < 0 &&
+        errno != EINTR)
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL); /* the kernel is out of memory */
+
+    if (uevents->revents)
+        devices_catch_up();
+    reap_children(init);
+    obey_power_signal(init);
+    property_server_serve(init, watches);
+}
+
+_Noreturn void run_as_init(const char *path)
+{
+    static struct init init;
+    struct failure why;
+    sigset_t mask = catch_signals();
+    if (prepare_system(&why))
+        init_boot(&init, path);
+    else
+        init_fail_boot(&init, why.text);
+    for (;;)
+        await_events(&init, init_step(&init), &mask);
+}
