@@ -1,5 +1,5 @@
 # make [O=DIR] [CC=...] [CFLAGS=...] [LDFLAGS=...] [LDLIBS=...] [all | rcparse | clean]
-# make install [DESTDIR=...] [INITDIR=/sbin] [BINDIR=/bin]
+# make install [DESTDIR=...] [SBINDIR=/sbin] [BINDIR=/bin]
 #
 # init and the toolbox need libselinux. rcparse needs only a C library.
 
@@ -7,7 +7,7 @@ O ?= out
 CFLAGS ?= -Os
 WERROR ?= -Werror
 SELINUX_LIBS ?= -lselinux
-INITDIR ?= /sbin
+SBINDIR ?= /sbin
 BINDIR ?= /bin
 
 RC := rc/arena.c rc/base.c rc/checks.c rc/expand.c rc/fstab.c rc/imports.c rc/keywords.c \
@@ -53,8 +53,8 @@ $(O)/obj/%.o: %.c
 DESTDIR ?= $(O)/root
 install: all
 	@test -n "$(DESTDIR)" || { echo "DESTDIR is empty; name the target's root" >&2; exit 1; }
-	mkdir -p "$(DESTDIR)$(INITDIR)" "$(DESTDIR)$(BINDIR)"
-	install -m 755 $(O)/init "$(DESTDIR)$(INITDIR)/init"
+	mkdir -p "$(DESTDIR)$(SBINDIR)" "$(DESTDIR)$(BINDIR)"
+	install -m 755 $(O)/init "$(DESTDIR)$(SBINDIR)/init"
 	install -m 755 $(O)/toolbox "$(DESTDIR)$(BINDIR)/toolbox"
 	for tool in $(TOOLS); do ln -sf toolbox "$(DESTDIR)$(BINDIR)/$$tool" || exit; done
 
