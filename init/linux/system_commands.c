@@ -26,6 +26,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SYS_settimeofday /* musl on 32-bit machines */
+#define SYS_settimeofday SYS_settimeofday_time32
+#endif
+
 #define DEFAULT_WAIT_MS 5000
 #define SYSLOG_ACTION_CONSOLE_LEVEL 8
 
