@@ -2,6 +2,7 @@
 
 The program gets a label of its own, so that no other file can enter the domain. The new label
 keeps every right to read and run that the old one gave, and every transition, but none to write.
+A script or the shell is of no use alone, so their domains may also run the commands of /system.
 """
 
 import posixpath
@@ -20,6 +21,8 @@ from handset.policy.query import braced, type_of
 
 _INIT = "init_t"
 _NEVER_ENTERED = {_INIT, "kernel_t"}
+_SHELL = "/system/bin/sh"
+_COMMANDS = "system_command"
 _LOAD = {"execute", "getattr", "map", "open", "read"}
 _INHERITED = _LOAD | {"entrypoint", "execute_no_trans", "ioctl", "lock"}
 _SHEBANG = re.compile(rb"#![ \t]*(/\S+)")
@@ -123,6 +126,8 @@ def generate(
             writer.grant(start.location, entry.domain, entry.type, {"ioctl"})
             writer.grant(start.location, entry.domain, interpreter, _LOAD)
             writer.grant(start.location, _INIT, interpreter, _LOAD - {"map"})
+        if start.interpreter or start.program == _SHELL:
+            writer.grant(start.location, entry.domain, _COMMANDS, _INHERITED - {"entrypoint"})
     te = [Line(location, text) for text, location in writer.te.items()]
     return Generated(tuple(entry for _, entry in entered), te, labelled)
 
@@ -198,9 +203,9 @@ class _Writer:
 
     def _inherit(self, old: str, new: str) -> Iterator[str]:
         old_names = self._policy.names_of(old)
-        if "system_command" in old_names:
-            yield f"typeattribute {new} system_command;"
-        lost = old_names - {"file_type", "exec_type", "system_command"}
+        if _COMMANDS in old_names:
+            yield f"typeattribute {new} {_COMMANDS};"
+        lost = old_names - {"file_type", "exec_type", _COMMANDS}
         for rule in self._allows:
             if rule.tclass == "filesystem" and rule.source in lost:
                 yield _when(rule.condition, f"allow {new} {rule.target}:filesystem associate;")

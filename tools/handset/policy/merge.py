@@ -82,10 +82,10 @@ class _Merger:
         self._transitions = [transition for transition, _ in listing.transitions()]
         self._runs_in_place = self._find_runs_in_place()
 
-        needed = needed | {name for types in into.values() for name in types}
-        needed |= self._named_by_other_statements()
+        generics = {name for types in into.values() for name in types}
+        needed = needed | generics | self._named_by_other_statements()
         needed |= {t.target for t in self._transitions if t.tclass == "process"}
-        made = {(t.target, t.result) for t in self._transitions}
+        made = {(t.target, t.result) for t in self._transitions if t.target not in generics}
         while grown := {new for old, new in made if old in needed or old not in into} - needed:
             needed |= grown
         self.aliases = {
