@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,10 +22,10 @@ def overlay(name: str, without: tuple[str, ...] = ()) -> Path:
     left_out = tuple(f"{folder}/" for folder in DOCUMENTATION + without)
 
     def make(out: Path) -> None:
-        for path, file in _contents(unpacked):
-            if not f"{path}/".startswith(left_out):
-                _install(path, file, out)
-                _install_libraries(file, unpacked, out)
+        wanted = {p: file for p, file in _contents(unpacked) if not f"{p}/".startswith(left_out)}
+        for path, file in wanted.items():
+            _install(path, file, out)
+        _install_libraries(list(wanted.values()), unpacked, out)
 
     inputs = [unpacked, left_out, Path(__file__)]
     return store.cached(f"package-{name}", inputs, make, f"unpacking {name}")
@@ -73,15 +74,21 @@ def _install(path: str, file: Path, out: Path) -> None:
         (out / f"root{path}").symlink_to(_guest_path(path))
 
 
-def _install_libraries(file: Path, owner: Path, out: Path) -> None:
-    program = elf.parse(file.read_bytes()) if not file.is_symlink() and file.is_file() else None
-    for soname in program.needed if program else ():
-        # One that is not to be found belongs to an optional plug-in; `check` tells if it matters.
-        if found := _find_library(soname, owner):
-            path, library, package = found
-            if not os.path.lexists(_place(path, out)):
-                shutil.copy(library, _place(path, out))
-                _install_libraries(library, package, out)
+def _install_libraries(files: list[Path], unpacked: Path, out: Path) -> None:
+    # Breadth first, so that the versions which the package itself asks for win.
+    pending = deque((file, unpacked) for file in files if not file.is_symlink() and file.is_file())
+    seen: set[str] = set()
+    while pending:
+        file, owner = pending.popleft()
+        program = elf.parse(file.read_bytes())
+        for soname in sorted(set(program.needed if program else ()) - seen):
+            # What is not to be found serves an optional plug-in; `check` tells if it matters.
+            if found := _find_library(soname, owner):
+                seen.add(soname)
+                path, library, package = found
+                if not os.path.lexists(_place(path, out)):
+                    shutil.copy(library, _place(path, out))
+                    pending.append((library, package))
 
 
 def _find_library(soname: str, owner: Path) -> tuple[str, Path, Path] | None:
