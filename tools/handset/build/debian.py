@@ -33,6 +33,8 @@ class Dependency:
     name: str
     relation: str = ""
     version: str = ""
+    # Of a backport. Its constraints alone may admit libraries of the release that do not fit.
+    prefer_backport: bool = False
 
 
 class UnknownPackage(HandsetError):
@@ -80,7 +82,9 @@ def dependencies(unpacked: Path) -> list[Dependency]:
     control = (unpacked.parent / "control/control").read_text()
     listed = ",".join(re.findall(r"^(?:Pre-)?Depends: (.*)", control, re.MULTILINE))
     pattern = rf"({PACKAGE_NAME.pattern})(?::\w+)?(?: \(([<=>]+) ([^)]+)\))?"
-    return [Dependency(*parts) for parts in re.findall(pattern, listed)]
+    backport = bool(re.search(r"^Version: .*~bpo", control, re.MULTILINE))
+    found = re.findall(pattern, listed)
+    return [Dependency(name, relation, bound, backport) for name, relation, bound in found]
 
 
 def source(wanted: Source) -> Path:
@@ -118,14 +122,15 @@ def _state() -> Path:
 
 
 def _pin(dependency: Dependency) -> Path:
-    return _state() / "pins" / f"{dependency.name}{dependency.relation}{dependency.version}"
+    wish = f"{dependency.name}{dependency.relation}{dependency.version}"
+    return _state() / "pins" / (wish + "+backport" * dependency.prefer_backport)
 
 
 def _choose_version(dependency: Dependency) -> str:
     """The release's own version; a backport only where nothing else will do."""
     rows = [line.split("|") for line in _apt("apt-cache", "madison", dependency.name).splitlines()]
     offers = [
-        ("-backports" in origin, offered.strip())
+        (("-backports" in origin) != dependency.prefer_backport, offered.strip())
         for name, offered, origin in rows
         if name.strip() == dependency.name and origin.endswith("Packages")
     ]

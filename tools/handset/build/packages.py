@@ -27,7 +27,7 @@ def overlay(name: str, without: tuple[str, ...] = ()) -> Path:
             _install(path, file, out)
         _install_libraries(list(wanted.values()), unpacked, out)
 
-    inputs = [unpacked, left_out, Path(__file__)]
+    inputs = [unpacked, left_out, Path(__file__), Path(debian.__file__)]
     return store.cached(f"package-{name}", inputs, make, f"unpacking {name}")
 
 
