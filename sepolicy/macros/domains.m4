@@ -7,6 +7,7 @@ type $1_t, domain, daemon;
 type $1_exec_t, file_type, exec_type;
 allow $1_t $1_exec_t:file { file_execute entrypoint };
 type_transition init_t $1_exec_t:process $1_t;
+shielded($1_t)
 ')
 
 # runs_commands(foo_t): runs the shell and the commands of /system, staying in its own domain.

@@ -1,0 +1,2 @@
+$(eval $(call program,system/bin/installd,installd/main.c installd/archive.c \
+	$(FRAMEWORK),$(ZIP_CFLAGS) $(ZIP_LDFLAGS) -lminizip -lz))
