@@ -10,7 +10,7 @@ def test_a_call_needs_a_rule(device):
     device.append(
         "init.rc",
         """
-        on boot
+        on property:sys.boot_completed=1
             wait /run/dbus/system_bus_socket 120
             start echo
         service echo /system/bin/dbus-test-tool echo --system --name=org.example.Echo

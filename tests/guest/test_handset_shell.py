@@ -14,8 +14,8 @@ def test_identity(handset):
 
 
 def test_chcon_labels_a_file_in_memory(handset):
-    script = "touch /tmp/f && chcon system_u:object_r:shell_data_t /tmp/f && ls -Z /tmp/f"
-    assert output(handset, script).split() == ["system_u:object_r:shell_data_t", "/tmp/f"]
+    script = "touch /tmp/f && chcon system_u:object_r:run_t /tmp/f && ls -Z /tmp/f"
+    assert output(handset, script).split() == ["system_u:object_r:run_t", "/tmp/f"]
 
 
 def test_only_the_console_leaves_enforcing_mode(handset):
