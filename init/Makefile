@@ -11,7 +11,8 @@ SBINDIR ?= /sbin
 BINDIR ?= /bin
 
 RC := rc/arena.c rc/base.c rc/checks.c rc/expand.c rc/fstab.c rc/imports.c rc/keywords.c \
-	rc/options.c rc/sections.c rc/table.c rc/tokenizer.c rc/ueventd.c rc/values.c
+	rc/options.c rc/sections.c rc/table.c rc/tokenizer.c rc/ueventd.c rc/values.c \
+	rc/wildcard.c
 CORE := core/commands.c core/init.c core/log.c core/properties.c core/property_contexts.c \
 	core/property_files.c core/queue.c core/requests.c core/service.c core/shutdown.c \
 	core/source.c core/supervise.c core/text.c

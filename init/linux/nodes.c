@@ -6,10 +6,10 @@
 #include "linux/files.h"
 #include "linux/policy.h"
 #include "rc/ueventd.h"
+#include "rc/wildcard.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,20 +49,40 @@ static bool apply_rule(const struct rc_device_rule *rule, const char *path, stru
            set_owner_and_mode(path, owner, rule->mode, why);
 }
 
+/* `path` is a directory that matches the pattern so far; `rest` is what is left of that. */
+static void apply_below(const struct rc_device_rule *rule, const char *path, const char *rest)
+{
+    char part[NODE_PATH_BYTES], child[NODE_PATH_BYTES];
+    struct failure why;
+    if (!*rest) {
+        if (access(path, F_OK) == 0 && !apply_rule(rule, path, &why))
+            log_at(LEVEL_ERROR, rule->place, "%s", why.text);
+        return;
+    }
+    int length = (int)strcspn(++rest, "/");
+    snprintf(part, sizeof(part), "%.*s", length, rest);
+    if (!part[strcspn(part, "*?[")]) {
+        if (snprintf(child, sizeof(child), "%s/%s", path, part) < NODE_PATH_BYTES)
+            apply_below(rule, child, rest + length);
+        return;
+    }
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (entry->d_name[0] != '.' && wildcard_matches(part, entry->d_name, true) &&
+            snprintf(child, sizeof(child), "%s/%s", path, entry->d_name) < NODE_PATH_BYTES)
+            apply_below(rule, child, rest + length);
+    }
+    closedir(directory);
+}
+
 static void apply_to_existing(const struct rc_device_rule *rule)
 {
     char pattern[NODE_PATH_BYTES];
-    snprintf(pattern, sizeof(pattern), "%s%s%s", rule->pattern, rule->attribute ? "/" : "",
-             rule->attribute ? rule->attribute : "");
-    glob_t found;
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
-        return;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        struct failure why;
-        if (!apply_rule(rule, found.gl_pathv[i], &why))
-            log_at(LEVEL_ERROR, rule->place, "%s", why.text);
-    }
-    globfree(&found);
+    if (snprintf(pattern, sizeof(pattern), "%s%s%s", rule->pattern, rule->attribute ? "/" : "",
+                 rule->attribute ? rule->attribute : "") < NODE_PATH_BYTES)
+        apply_below(rule, "", pattern);
 }
 
 bool nodes_add_rule(char *const *args, struct failure *why)

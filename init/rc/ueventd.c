@@ -2,8 +2,8 @@
 
 #include "rc/tokenizer.h"
 #include "rc/values.h"
+#include "rc/wildcard.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 bool rc_add_device_rule(struct rc_devices *devices, struct rc_place place, char *const *words,
@@ -104,7 +104,7 @@ void rc_parse_ueventd(struct rc_devices *devices, const char *file, const char *
 const struct rc_device_rule *rc_device_rule_for(const struct rc_devices *devices, const char *path)
 {
     const struct rc_device_rule *rule = devices->rules;
-    while (rule && fnmatch(rule->pattern, path, rule->star_spans_slashes ? 0 : FNM_PATHNAME) != 0)
+    while (rule && !wildcard_matches(rule->pattern, path, !rule->star_spans_slashes))
         rule = rule->next;
     return rule;
 }
