@@ -91,7 +91,7 @@ def start(
             stderr=errors,
             pass_fds=[*disks, *theirs.values()],
             env={"PATH": host.SEARCH_PATH},
-            start_new_session=True,
+            process_group=0,
         )
         machine = Machine(process, ours, Transcript(options, copy), errors, storage.outdated)
         stack.callback(machine.kill)
