@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 
 from handset.errors import did_you_mean
 
+COMPARED_KERNELS = ("off", "stock", "tuned")
+
 
 def positive(word: str) -> int:
     if not (word.isdecimal() and int(word) > 0):
@@ -25,3 +27,17 @@ def some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
         return [name for name in known if any(fnmatchcase(name, each) for each in patterns)]
 
     return parse
+
+
+def add_kernels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kernels",
+        type=some_of(COMPARED_KERNELS),
+        metavar="A,B",
+        help="the kernels to compare (default: all three; with --kernel, that one and off)",
+    )
+
+
+def kernels(args: argparse.Namespace) -> list[str]:
+    chosen = args.kernels or (("off", args.kernel) if args.kernel else COMPARED_KERNELS)
+    return [name for name in COMPARED_KERNELS if name in chosen]

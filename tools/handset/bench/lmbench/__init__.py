@@ -1,0 +1,1 @@
+"""lmbench in a confined guest, for the suites that compare kernels."""
