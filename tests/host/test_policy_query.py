@@ -63,7 +63,7 @@ portcon tcp 80 system_u:object_r:http_port_t
     "sid port system_u",
     "".join(
         f"sid {name} system_u:object_r:secret_t\n"
-        for name in "security unlabeled fs file file_labels init any_socket".split()
+        for name in ["security", "unlabeled", "fs", "file", "file_labels", "init", "any_socket"]
     )
     + "sid port system_u",
 )

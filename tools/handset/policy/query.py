@@ -178,7 +178,7 @@ class Policy:
             self._sid(source), self._sid(target), self._class(cls), requested
         )
         denied = frozenset(name for name in wanted if not bits.get(name, 0) & allowed)
-        reason = next((name for bit, name in _REASONS.items() if reasons & bit), "rule")
+        reason: Reason = next((name for bit, name in _REASONS.items() if reasons & bit), "rule")
         silenced = denied & self._permissions(cls, ~logged)
         return Decision(denied, silenced, reason if denied else None)
 

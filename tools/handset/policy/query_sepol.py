@@ -17,9 +17,9 @@ _selection = threading.RLock()  # libsepol keeps the current policy in a global
 
 
 class _AccessVectors(ctypes.Structure):
-    _fields_ = [
+    _fields_ = tuple(
         (name, c_uint32) for name in ("allowed", "decided", "auditallow", "auditdeny", "seqno")
-    ]
+    )
 
 
 _OUT = POINTER(c_uint32)

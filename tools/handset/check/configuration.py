@@ -1,0 +1,73 @@
+"""What can be told without playing the script: idle sections, and the files that init reads."""
+
+from handset.build.rc import BOOT_SCRIPT
+from handset.check.commands import classes_of
+from handset.check.guest import Guest
+from handset.check.timeline import Timeline, is_known
+from handset.errors import Location, did_you_mean
+from handset.policy import query_properties
+from handset.policy.compile import source_files
+from handset.text import read_text
+
+
+def check(guest: Guest, timeline: Timeline) -> None:
+    _check_events(guest, timeline)
+    _check_classes(guest)
+    _check_node_owners(guest)
+    if guest.has_selinux:
+        _check_loadpolicy(guest)
+        _check_property_contexts(guest)
+
+
+def _check_events(guest: Guest, timeline: Timeline) -> None:
+    raised = timeline.raised
+    for action in guest.product.script.actions if is_known(*raised) else ():
+        if action.event and action.event not in raised:
+            hint = did_you_mean(action.event, raised) or f"raise it with `trigger {action.event}`"
+            guest.findings.warning(action.location, f"nothing triggers {action.event}", hint)
+
+
+def _check_classes(guest: Guest) -> None:
+    script = guest.product.script
+    started = {command.args[-1] for command in script.commands("class_start", "class_restart")}
+    named = {command.args[-1] for command in script.commands("start", "exec_start", "setprop")}
+    for service in script.services if is_known(*started) else ():
+        option = service.option("class")
+        idle = not (started & {*classes_of(service)} or service.name in named)
+        if option and idle and not service.option("disabled"):
+            message = f"nothing starts the class {option.args[0]}, so {service.name} will not run"
+            hint = did_you_mean(option.args[0], started)
+            hint = hint or f"add `class_start {option.args[0]}` to `on boot`"
+            guest.findings.warning(option.location, message, hint)
+
+
+def _check_node_owners(guest: Guest) -> None:
+    entry = guest.product.tree.find("/ueventd.rc")
+    if entry and entry.source:
+        for number, line in enumerate(read_text(entry.source).split("\n"), 1):
+            words = line.partition("#")[0].split()
+            if len(words) == 4 and words[0].startswith("/dev/"):
+                guest.account(Location(entry.source, number), "user", words[2])
+                guest.account(Location(entry.source, number), "group", words[3])
+
+
+def _check_loadpolicy(guest: Guest) -> None:
+    options, script = guest.product.options, guest.product.tree.find(BOOT_SCRIPT)
+    if guest.awaited_policy is None and script and script.source:
+        guest.findings.add(
+            "warning" if options.permissive and options.variant != "user" else "error",
+            Location(script.source, 1),
+            "the script never loads a policy, and init starts no service without one",
+            "begin `on init` with `mount selinuxfs selinuxfs /selinux` and `loadpolicy /se-policy`",
+        )
+
+
+def _check_property_contexts(guest: Guest) -> None:
+    for path in source_files(guest.product.device.sepolicy, "property_contexts"):
+        for number, rule in query_properties.read_lines(read_text(path)):
+            if rule is None:
+                hint = "for example: foo. system_u:object_r:foo_prop_t"
+                message = "expected NAME CONTEXT [exact|prefix]"
+                guest.findings.error(Location(path, number), message, hint)
+            elif not guest.policy.is_valid(rule.context):
+                guest.context(Location(path, number), rule.context, of_process=False)

@@ -1,0 +1,183 @@
+"""The model that the script is played on: files, accounts, the policy, and init's own domain."""
+
+import posixpath
+from collections.abc import Iterable
+
+from handset.build.product import POLICY, Product
+from handset.check.files import Files
+from handset.check.findings import Findings, Severity
+from handset.check.timeline import is_known
+from handset.errors import HandsetError, Location, did_you_mean
+from handset.explain.remedy import Access
+from handset.policy.query import OBJECT_ROLE, Policy, type_of
+
+_KERNEL = "kernel_t"
+_ACCOUNT_FILES = {"user": "/passwd", "group": "/group"}
+
+
+def need(
+    source: str | None, target: str | None, cls: str, permissions: str, subject: str | None = None
+) -> Access | None:
+    """None, which asks for nothing, if either end is unknown."""
+    if source is None or target is None:
+        return None
+    return Access(source, target, cls, frozenset(permissions.split()), subject)
+
+
+class Guest:
+    def __init__(self, product: Product, findings: Findings) -> None:
+        self.product, self.findings = product, findings
+        self.policy = self._policy_to_load()
+        self.files = Files(product, self.policy)
+        self.has_selinux = product.options.kernel != "off"
+        loads = [command.location for command in product.script.commands("loadpolicy")]
+        # The line that will load the policy, until it has run.
+        self.awaited_policy: Location | None = loads[0] if loads and self.has_selinux else None
+        self.init: str | None = self.policy.context(_KERNEL) if loads else None
+        self.started: set[str] = set()
+        self.accounts = {kind: self._read_ids(path) for kind, path in _ACCOUNT_FILES.items()}
+        self._is_permissive = product.options.permissive and product.options.variant != "user"
+
+    def require(
+        self,
+        location: Location,
+        consequence: str,
+        needs: Iterable[Access | None],
+        hint: str = "",
+        severity: Severity = "error",
+    ) -> bool:
+        """Reports what the policy denies of `needs`, in one message. True if it denies nothing."""
+        denied = [access for access in map(self.denied, needs) if access]
+        if denied:
+            severity = "warning" if self._is_permissive else severity
+            self.findings.refusal(severity, location, consequence, denied, hint)
+        return not denied
+
+    def denied(self, access: Access | None) -> Access | None:
+        """The part of an access that will be refused."""
+        if access is None or not self.has_selinux or self.awaited_policy:
+            return None
+        source, target, policy = access.source, access.target, self.policy
+        if not all(policy.has_type(type_of(end)) for end in (source, target)):
+            return None
+        refused = policy.decide(source, target, access.cls, access.permissions).denied
+        if not refused or policy.primary(source) in policy.permissive:
+            return None
+        return Access(source, target, access.cls, refused, access.subject)
+
+    def require_policy(self, location: Location, what: str) -> None:
+        if self.awaited_policy:
+            message = f"{what} comes before any policy is loaded"
+            hint = f"move it after the loadpolicy at {self.awaited_policy}"
+            self.findings.error(location, message, hint)
+
+    def context(self, location: Location, context: str, *, of_process: bool) -> str | None:
+        """The context if it is known and sound; otherwise says what is wrong with it."""
+        if not (self.has_selinux and is_known(context)):
+            return None
+        if fault := self._fault_of(context, of_process):
+            self.findings.error(location, *fault)
+            return None
+        return context
+
+    def account(self, location: Location, kind: str, name: str) -> int | None:
+        """The id of a user or group; reports an unknown one."""
+        known = self.accounts[kind]
+        if name.isascii() and name.isdigit():
+            return int(name)
+        if name not in known and is_known(name):
+            add = (
+                f"add it under [{kind}s] in {Location(self.product.device.folder / 'device.toml')}"
+            )
+            close = did_you_mean(name, known)
+            hint = f"{close} If not, {add}" if close else add
+            self.findings.error(location, f"unknown {kind} {name}", hint)
+        return known.get(name)
+
+    def missing_hint(self, path: str) -> str:
+        """For a file that is not in the image."""
+        name = posixpath.basename(path)
+        entries = self.files.tree.entries
+        elsewhere = [p for p in entries if posixpath.basename(p) == name and p != path]
+        if elsewhere:
+            return f"did you mean {elsewhere[0]}?"
+        siblings = {posixpath.basename(p): p for p in self.files.siblings(path)}
+        overlay = path[1:] if path.startswith(("/system/", "/data/")) else f"root{path}"
+        put = f"put it at {Location(self.product.device.folder / overlay)}"
+        put += ", or add its package to device.toml"
+        close = did_you_mean(name, siblings)
+        return f"{close} If not, {put}" if close else put
+
+    def _fault_of(self, context: str, of_process: bool) -> tuple[str, str] | None:
+        policy, fields = self.policy, context.split(":")
+        if len(fields) < 3:
+            role = "system_r" if of_process else OBJECT_ROLE
+            return f"'{context}' is not a context", f"write system_u:{role}:{fields[-1]}"
+        user, role, name = fields[:3]
+        if len(fields) > 3 and not policy.is_valid(context):
+            return (
+                f"{context} has a level, but the policy has no MLS",
+                f"write {user}:{role}:{name}",
+            )
+        if user not in policy.users:
+            return f"unknown SELinux user {user}", _one_of(user, policy.users)
+        if role not in policy.roles:
+            return f"unknown role {role}", _one_of(role, policy.roles)
+        if name in policy.attributes:
+            return f"{name} is an attribute, not a type", _one_of(name, policy.attributes[name])
+        if not policy.has_type(name):
+            return f"unknown type {name}", self._unknown_type_hint(name, of_process)
+        return self._misuse_of(user, role, name) if of_process or role != OBJECT_ROLE else None
+
+    def _misuse_of(self, user: str, role: str, name: str) -> tuple[str, str] | None:
+        policy = self.policy
+        domains, usual = policy.expand("domain"), policy.context(name)
+        if domains and policy.primary(name) not in domains:
+            own = name.replace("_exec_t", "_t")
+            hint = f"did you mean {own}?" if own in domains else "daemon_domain(foo) declares foo_t"
+            return f"{name} is not a domain", hint
+        if policy.primary(name) not in policy.roles[role] or role == OBJECT_ROLE:
+            hint = f"write {usual}"
+            if usual.split(":")[1] == OBJECT_ROLE:
+                hint = f"add to {self._te_file(name)}: role system_r types {name};"
+            return f"role {role} is not authorised for {name}", hint
+        if role not in policy.users[user]:
+            return f"user {user} is not authorised for role {role}", f"write {usual}"
+        return None
+
+    def _unknown_type_hint(self, name: str, of_process: bool) -> str:
+        kind = self.policy.expand("domain" if of_process else "file_type") or self.policy.types
+        stem = name.removesuffix("_t")
+        declaration = f"daemon_domain({stem})" if of_process else f"type {name}, file_type;"
+        declare = f"add to {self._te_file(name)}: {declaration}"
+        if of_process and not name.endswith("_t"):
+            declare += f", and write {name}_t here"
+        # Without the ending that all types share, only a true likeness counts.
+        close = did_you_mean(stem, (known.removesuffix("_t") for known in sorted(kind)))
+        return f"{close.removesuffix('?')}_t? If not, {declare}" if close else declare
+
+    def _te_file(self, name: str) -> Location:
+        return Location(self.product.device.sepolicy / f"{name.removesuffix('_t')}.te")
+
+    def _policy_to_load(self) -> Policy:
+        """A device may bring a binary policy of its own."""
+        first = next(self.product.script.commands("loadpolicy"), None)
+        entry = self.product.tree.find(first.args[0] if first else POLICY)
+        if first and entry and entry.source and entry.source != self.product.policy.binary:
+            try:
+                return Policy(entry.source)
+            except HandsetError:
+                hint = f"the build writes the policy to {POLICY}, unless root/ has that file"
+                self.findings.error(first.location, f"{first.args[0]} is not a binary policy", hint)
+        return Policy(self.product.policy.binary)
+
+    def _read_ids(self, path: str) -> dict[str, int]:
+        entry = self.product.tree.find(path)
+        text = entry.read().decode(errors="replace") if entry and entry.kind == "file" else ""
+        rows = [line.split(":") for line in text.splitlines()]
+        return {"root": 0} | {r[0]: int(r[2]) for r in rows if len(r) > 2 and r[2].isdecimal()}
+
+
+def _one_of(word: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    return did_you_mean(word, names) or f"the policy has {', '.join(names[:8])}"

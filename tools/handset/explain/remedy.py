@@ -1,0 +1,285 @@
+"""The narrowest change that grants an access, or why there should be none."""
+
+import functools
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from handset.errors import Location
+from handset.explain.atlas import DEVICE_CLASSES, FILE_CLASSES, Atlas
+from handset.explain.layout import listed
+from handset.policy import checkpolicy, file_contexts
+from handset.policy.compile import BASE
+from handset.policy.file_contexts import Scope
+from handset.policy.query import Rule, type_of
+from handset.policy.query_neverallow import Violation, violations
+
+_KIND_ATTRIBUTES = ("file_type", "data_file_type", "dev_type", "port_type", "property_type")
+_PORT_USES = {"name_bind": "server", "name_connect": "client"}
+_CHANGES_FOLDER = {"write", "add_name", "remove_name"}
+_MODE_CAPABILITIES = {"dac_override", "dac_read_search"}
+_SP_LETTERS = {
+    **{"read": "r", "map": "r", "write": "o", "append": "a", "create": "c", "unlink": "e"},
+    **{"rename": "e", "setattr": "t", "execute": "x", "getattr": "s", "search": "s"},
+}
+
+Kind = Literal["nothing", "label", "boolean", "rule", "role", "mode", "forbidden"]
+
+
+@dataclass(frozen=True)
+class Access:
+    """Source and target are contexts or types; `subject` is a path, port or property name."""
+
+    source: str
+    target: str
+    cls: str
+    permissions: frozenset[str]
+    subject: str | None = None
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(type_of(self.source), type_of(self.target), self.cls, self.permissions)
+
+
+@dataclass(frozen=True)
+class Remedy:
+    kind: Kind
+    reason: str
+    edits: tuple[tuple[Path, str], ...] = ()  # a file, and a line to add to it
+
+
+def additions(remedies: Sequence[Remedy]) -> dict[Location, list[str]]:
+    """The lines to add, by file."""
+    lines: dict[Location, list[str]] = {}
+    for path, text in dict.fromkeys(edit for remedy in remedies for edit in remedy.edits):
+        lines.setdefault(Location(path), []).append(text)
+    return lines
+
+
+def as_hint(remedies: Sequence[Remedy]) -> str:
+    """On one line. Where there is something to add, that speaks for itself."""
+    reasons = dict.fromkeys(remedy.reason for remedy in remedies if not remedy.edits)
+    edits = [f"add to {file}: {' '.join(lines)}" for file, lines in additions(remedies).items()]
+    return "  and ".join([*reasons, *edits])
+
+
+class Advisor:
+    """Advises on the policy as written, which is the one that can be edited."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas, self._policy = atlas, atlas.policy
+        self._device = atlas.product.device
+        self._named: dict[str, tuple[str, str]] = {}
+
+    def advise(self, accesses: Sequence[Access]) -> list[Remedy]:
+        """One remedy each. All are held against the neverallows in one compile."""
+        rules = [a.rule for a in accesses if not self._unknown_names(a)]
+        broken = violations(self._atlas.product.policy.conf, rules)
+        return [self._advise(access, broken) for access in accesses]
+
+    def _advise(self, access: Access, broken: list[Violation]) -> Remedy:
+        if unknown := self._unknown_names(access):
+            reason = f"this device's policy has no {listed(unknown)}; in the one that logged it"
+            return Remedy("rule", f"{reason}, the rule would be: {access.rule}")
+        question = (access.source, access.target, access.cls, access.permissions)
+        decision = self._policy.decide(*question)
+        if decision:
+            return Remedy("nothing", "the policy as it is now allows this; boot again")
+        access = replace(access, permissions=decision.denied)
+        if booleans := self._policy.booleans_granting(*question):
+            return self._boolean(*next(iter(booleans.items())))
+        if violation := next((v for v in broken if self._covers(v, access)), None):
+            return _forbidden(violation)
+        if decision.reason != "rule":
+            return self._role(access, decision.reason)
+        return self._special(access) or self._label(access) or self._rule(access)
+
+    def _unknown_names(self, access: Access) -> list[str]:
+        rule, classes = access.rule, self._policy.classes
+        unknown = [f"type {n}" for n in (rule.source, rule.target) if not self._policy.has_type(n)]
+        if rule.cls not in classes:
+            return [*unknown, f"class {rule.cls}"]
+        return unknown + [f"permission {n}" for n in sorted(rule.permissions - classes[rule.cls])]
+
+    def _covers(self, violation: Violation, access: Access) -> bool:
+        found = violation.rule
+        ends = (self._policy.primary(access.source), self._policy.primary(access.target))
+        same = (found.source, found.target, found.cls) == (*ends, access.cls)
+        return same and bool(found.permissions & access.permissions)
+
+    def _boolean(self, name: str, value: bool) -> Remedy:
+        line = f"`bool {name} {str(value).lower()};`"
+        reason = f"`setsebool {name} {int(value)}` at the console allows it; to keep that, write"
+        return Remedy("boolean", f"{reason} {line} in {Location(self._declarations[name])}")
+
+    def _role(self, access: Access, reason: str | None) -> Remedy:
+        roles = [self._policy.context(end).split(":")[1] for end in (access.source, access.target)]
+        if reason == "role":
+            edit = (self.source_of(access.source, ".te"), f"allow {roles[0]} {roles[1]};")
+            return Remedy("role", f"nothing may go from {roles[0]} to {roles[1]}", (edit,))
+        if reason == "bounds":
+            return Remedy("forbidden", "the type that bounds this domain may not do it either")
+        where = f"see {Location(BASE / 'constraints')}"
+        if access.cls == "process" and roles[0] != roles[1]:
+            where = f"only a login_daemon() goes from {roles[0]} to {roles[1]}; {where}"
+        return Remedy(
+            "forbidden", f"a constraint forbids this on purpose, whatever is allowed: {where}"
+        )
+
+    def _special(self, access: Access) -> Remedy | None:
+        domain = type_of(access.source)
+        if type_of(access.target) == "unlabeled_t":
+            reason = "it has no label: give its file system a genfscon line, or context= at mount"
+            return Remedy("label", reason)
+        if access.cls == "capability" and access.permissions <= _MODE_CAPABILITIES:
+            reason = (
+                "the owner or mode of some file keeps it out, and it tried root's way round that. "
+                "Correct them in device.toml or init.rc. Only if it must pass all modes"
+            )
+            return replace(self._rule(access), kind="mode", reason=reason)
+        is_command = "system_command" in self._policy.attributes_of(access.target)
+        if is_command and access.permissions & {"execute", "execute_no_trans"}:
+            edit = (self.source_of(domain, ".te"), f"runs_commands({domain})")
+            return Remedy("rule", "the commands of /system then run in its own domain", (edit,))
+        return None
+
+    def _rule(self, access: Access) -> Remedy:
+        rule = access.rule
+        if rule.cls.startswith("capability") and self._is_by_path(rule.source):
+            return self._by_path(access, *(f"allowpriv cap_{n};" for n in sorted(rule.permissions)))
+        covered = self._atlas.paths_of(rule.target) if rule.cls in FILE_CLASSES else []
+        reason = f"{rule.target} labels {listed(covered)}" if covered else ""
+        if covered and self._is_shared(rule.target) and not access.subject:
+            learn = f"handset learn {(self._atlas.services_of(rule.source) or ['SERVICE'])[0]}"
+            reason += f", so this is broad. The record lacks the path; `{learn}` finds it"
+        return Remedy("rule", reason, ((self.source_of(rule.source, ".te"), str(rule)),))
+
+    def _label(self, access: Access) -> Remedy | None:
+        """Where the target's type is a catch-all, the subject gets a type of its own."""
+        subject, target = access.subject, self._policy.primary(access.target)
+        if subject is None:
+            return None
+        if access.cls in FILE_CLASSES:
+            return self._label_path(access, subject)
+        if uses := sorted(_PORT_USES[n] for n in access.permissions & _PORT_USES.keys()):
+            protocol = access.cls.removesuffix("_socket")
+            if self._is_by_path(access.source):
+                line = f"allownet -protocol {protocol} -port {subject} {','.join(uses)};"
+                return self._by_path(access, line)
+            if self._atlas.ports_of(target, protocol) != [subject]:
+                label = f"portcon {protocol} {subject}"
+                return self._new_type(access, "port", "port_contexts", label, "other ports")
+        if access.cls == "property_service":
+            if self._is_by_path(access.source):
+                return self._by_path(access, f"allowprop {subject};")
+            rule = self._atlas.properties.lookup(subject)
+            if rule and rule.prefix in ("", "ctl."):
+                return self._new_type(access, "prop", "property_contexts", subject, "other names")
+        return None
+
+    def _label_path(self, access: Access, path: str) -> Remedy | None:
+        target = self._policy.primary(access.target)
+        if file_contexts.path_problem(path) or not self._atlas.takes_file_contexts(path):
+            return None
+        makes = access.cls == "dir" and bool(access.permissions & _CHANGES_FOLDER)
+        if path in self._shared_folders:
+            return self._own_folder(access, path) if makes else None
+        if self._is_by_path(access.source) and access.cls not in DEVICE_CLASSES:
+            letters = {_SP_LETTERS.get(name, "s") for name in access.permissions}
+            if access.cls == "dir":
+                path, letters = (f"{path}/*", {"r", "w"}) if makes else (f"{path}/", {"s"})
+            if not re.search(r"[\s;#,]", path):
+                return self._by_path(access, f"allow {path} {','.join(sorted(letters))};")
+        if not self._is_shared(target):
+            return None
+        pattern = file_contexts.escape(path) + Scope.TREE.value * (access.cls == "dir")
+        others = listed(self._atlas.paths_of(target))
+        remedy = self._new_type(access, posixpath.basename(path), "file_contexts", pattern, others)
+        return self._with_tree_rule(remedy, access) if makes else remedy
+
+    def _own_folder(self, access: Access, shared: str) -> Remedy:
+        folder = posixpath.join(shared, type_of(access.source).removesuffix("_t"))
+        remedy = self._label_path(replace(access, subject=folder), folder) or self._rule(access)
+        reason = (
+            f"{shared} is shared. Let it keep its files in {folder}, "
+            f"which `mkdir {folder} 0700 USER` in init.rc makes"
+        )
+        return replace(remedy, reason=reason) if remedy.kind == "label" else remedy
+
+    def _with_tree_rule(self, remedy: Remedy, access: Access) -> Remedy:
+        """Making a file takes half a dozen permissions, which the kernel denies one at a time."""
+        declaration, (te, _), label = remedy.edits
+        name = label[1].rpartition(":")[2]
+        grant = (te, f"manages_tree({type_of(access.source)}, {name})")
+        return replace(remedy, edits=(declaration, grant, label))
+
+    def _new_type(self, access: Access, what: str, file: str, key: str, others: str) -> Remedy:
+        rule = access.rule
+        owner, word = (
+            rule.source.removesuffix("_t"),
+            "_".join(re.findall("[a-z0-9]+", what.lower())),
+        )
+        name = self._fresh_name(f"{owner}_{'files' if word in ('', owner) else word}", (file, key))
+        held = self._policy.attributes_of(rule.target)
+        declaration = ", ".join([name, *(a for a in _KIND_ATTRIBUTES if a in held)])
+        # What it may do to the old type, it must still be able to do to the new one.
+        kept = self._policy.allowed(access.source, access.target, rule.cls)
+        te = self.source_of(rule.source, ".te")
+        edits = (
+            (te, f"type {declaration};"),
+            (te, str(Rule(rule.source, name, rule.cls, rule.permissions | kept))),
+            (self._device.sepolicy / file, f"{key} system_u:object_r:{name}"),
+        )
+        return Remedy("label", f"a rule for {rule.target} would also open {others}", edits)
+
+    def _fresh_name(self, stem: str, purpose: tuple[str, str]) -> str:
+        """One that is in neither the policy nor another remedy."""
+        names = (f"{stem}{count if count > 1 else ''}_t" for count in range(1, 1 << 30))
+        unused = (name for name in names if not self._policy.has_type(name))
+        return next(name for name in unused if self._named.setdefault(name, purpose) == purpose)
+
+    def _by_path(self, access: Access, *lines: str) -> Remedy:
+        path = self.source_of(access.source, ".sp")
+        return Remedy("label", "inside the braces", tuple((path, line) for line in lines))
+
+    def _is_by_path(self, domain: str) -> bool:
+        declared = self._declarations.get(type_of(domain))
+        return declared is not None and declared.suffix == ".sp"
+
+    def source_of(self, domain: str, suffix: str) -> Path:
+        """The file in which a domain's rules belong."""
+        name = type_of(domain)
+        declared = self._declarations.get(name)
+        ours = declared is not None and declared.is_relative_to(self._device.sepolicy)
+        if declared and declared.suffix == suffix and (ours or suffix == ".sp"):
+            return declared
+        return self._device.sepolicy / f"{name.removesuffix('_t')}{suffix}"
+
+    @functools.cached_property
+    def _declarations(self) -> dict[str, Path]:
+        lines = checkpolicy.from_text(self._atlas.product.policy.conf.read_text())
+        return {
+            name: location.path
+            for location, text in lines
+            for name in re.findall(r"\b(?:type|bool)\s+([\w.-]+)", text)
+        }
+
+    @functools.cached_property
+    def _shared_folders(self) -> set[str]:
+        return {"/", "/dev", *(mount.point for mount in self._atlas.mounts.all)}
+
+    def _is_shared(self, name: str) -> bool:
+        """Whether it is the catch-all type of a whole file system."""
+        trees = (p for p in self._atlas.places if p.scope is Scope.TREE and p.type == name)
+        return any(place.path in self._shared_folders for place in trees)
+
+
+def _forbidden(violation: Violation) -> Remedy:
+    comment = " ".join(checkpolicy._comment_above(violation.location))
+    said = f'"{comment}"' if comment else violation.statement
+    return Remedy(
+        "forbidden", f"the policy forbids this on purpose, at {violation.location}: {said}"
+    )
