@@ -17,6 +17,8 @@ from handset.policy.file_contexts import Labels
 from handset.policy.macros import Line
 from handset.policy.merge import Merge, merge
 from handset.policy.mounts import Mount, Mounts
+from handset.policy.sp.compiler import PathPolicy
+from handset.policy.sp.layout import Layout
 from handset.text import read_text
 
 BASE = paths.PRODUCT / "sepolicy"
@@ -62,6 +64,8 @@ class _Inputs:
     variant: str
     mounts: Mounts
     starts: list[Start]
+    by_path: PathPolicy
+    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,12 @@ def compile_policy(
 ) -> CompiledPolicy:
     """Raises SourceErrors for faults in the sources, a broken neverallow among them."""
     mounts = Mounts(script, tree)
-    inputs = _Inputs(device_sepolicy, variant, mounts, entrypoints.find_starts(script, tree))
+    by_path = read_path_policy(device_sepolicy)
+    starts = by_path.with_programs(entrypoints.find_starts(script, tree), script, tree)
+    layout = Layout(script, tree, starts)
+    inputs = _Inputs(device_sepolicy, variant, mounts, starts, by_path, layout)
     sources = [BASE, str(BASE), device_sepolicy, str(device_sepolicy), Path(__file__).parent]
-    key = [sources, variant, repr(mounts.all), repr(inputs.starts)]
+    key = [sources, variant, repr(mounts.all), repr(starts), layout.fingerprint()]
     built = store.cached("policy", key, lambda out: _build(inputs, out), "compiling the policy")
     summary: _Summary = pickle.loads((built / "summary").read_bytes())
     mounts.check_hard_links(tree, summary.labels)
@@ -117,6 +124,13 @@ def source_files(device_sepolicy: Path, name: str) -> list[Path]:
     return _find(BASE, name) + _find(device_sepolicy, name)
 
 
+def read_path_policy(device_sepolicy: Path) -> PathPolicy:
+    """The .sp files, the base policy's first. A device's include/ is searched before the base's."""
+    own = [p for p in _find(device_sepolicy, "**/*.sp") if p.parent != device_sepolicy / "include"]
+    includes = [device_sepolicy / "include", BASE / "include"]
+    return PathPolicy(_find(BASE, "domains/*.sp") + own, includes)
+
+
 def _find(folder: Path, pattern: str | None) -> list[Path]:
     """Hidden files, such as an editor's locks and backups, are not sources."""
     found = sorted(folder.glob(pattern)) if pattern else []
@@ -130,7 +144,8 @@ def _build(inputs: _Inputs, out: Path) -> None:
     joined = {
         name: "".join(map(read_text, source_files(inputs.device, name))) for name in JOINED_FILES
     }
-    lines = macros.expand(_read_sources(inputs.device), {"VARIANT": inputs.variant})
+    lines = macros.expand(_read_sources(inputs), {"VARIANT": inputs.variant})
+    lines = inputs.by_path.without_repeats(lines)
 
     # Entry points depend on what the policy says, so it is compiled first without them.
     lines = _narrowest_ports_first(lines)
@@ -141,11 +156,15 @@ def _build(inputs: _Inputs, out: Path) -> None:
     generated = entrypoints.generate(inputs.starts, labels, listing, mounted)
     lines, labels = _insert_before("user", lines, generated.te), generated.labels
 
-    lines = _insert_before("portcon", lines, inputs.mounts.genfscon(labels))
+    refined = inputs.by_path.refine(lines, labels, joined["property_contexts"], inputs.layout)
+    labels, joined["property_contexts"] = refined.labels, refined.property_contexts
+    lines = _insert_before("user", refined.lines, refined.te) + refined.portcon
+    lines = _insert_before("portcon", lines, refined.genfscon + inputs.mounts.genfscon(labels))
     checkpolicy.compile_conf(_narrowest_ports_first(lines), conf, binary)
     for name, text in {**joined, "file_contexts": labels.render()}.items():
         (out / name).write_text(text, encoding="utf-8")
-    (out / "summary").write_bytes(pickle.dumps(_Summary(labels, generated.entry_points)))
+    summary = _Summary(labels, generated.entry_points, refined.warnings)
+    (out / "summary").write_bytes(pickle.dumps(summary))
 
 
 def _build_merged(built: Path, labels: Labels, mounts: Mounts, named: set[str], out: Path) -> None:
@@ -158,10 +177,16 @@ def _build_merged(built: Path, labels: Labels, mounts: Mounts, named: set[str], 
     (out / "summary").write_bytes(pickle.dumps(summary))
 
 
-def _read_sources(device: Path) -> list[Line]:
-    return macros.read_lines(
-        path for base, added in _SECTIONS for path in _find(BASE, base) + _find(device, added)
-    )
+def _read_sources(inputs: _Inputs) -> list[Line]:
+    generated = {
+        "domains/*.te": inputs.by_path.declarations(),
+        "neverallows.te": inputs.by_path.macro_calls(),
+    }
+    lines = []
+    for base, added in _SECTIONS:
+        lines += generated.get(base, [])
+        lines += macros.read_lines(_find(BASE, base) + _find(inputs.device, added))
+    return lines
 
 
 def _read_labels(device: Path) -> Labels:

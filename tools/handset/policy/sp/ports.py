@@ -1,0 +1,76 @@
+"""`allownet`: sockets, and a type for each run of ports that the domains treat alike."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from handset.errors import Location
+from handset.policy.query import type_of
+from handset.policy.sp.base import port_span, with_type
+from handset.policy.sp.model import Domain, Network
+from handset.policy.sp.output import Output
+from handset.policy.sp.vocabulary import PLAIN_PROTOCOLS, PORT_PROTOCOLS, SOCKET
+
+_ON_SOCKET = {"server": "listen accept", "client": "connect", "use": "connect listen accept"}
+_ON_PORT = {"server": "name_bind", "client": "name_connect"}
+
+# (domain, permission) -> the line that asks for it
+_Wanted = dict[tuple[str, str], Location]
+
+
+def add_network(domains: Sequence[Domain], output: Output) -> None:
+    for domain in domains:
+        for rule in domain.network:
+            _add_socket(domain.name, rule, output)
+    for protocol, cls in PORT_PROTOCOLS.items():
+        runs = _runs(protocol, domains, output)
+        variety = defaultdict(set)
+        for _, context, wanted in runs:
+            variety[type_of(context)].add(frozenset(wanted))
+        for ports, context, wanted in runs:
+            name = output.base.primary(type_of(context))
+            if wanted and len(variety[type_of(context)]) > 1:
+                at = min(wanted.values())
+                span = port_span(ports)
+                name = output.carve(
+                    name, (protocol, frozenset(wanted)), f"{protocol}_{span}_port", at
+                )
+                output.label(at, "portcon", protocol, span, with_type(context, name))
+            for (domain_name, permission), at in wanted.items():
+                output.allow(at, domain_name, name, cls, permission)
+
+
+def _add_socket(domain: str, rule: Network, output: Output) -> None:
+    cls = {**PORT_PROTOCOLS, **PLAIN_PROTOCOLS}[rule.protocol]
+    output.require(rule.location, cls)
+    names = [SOCKET, "bind nlmsg_read", *(_ON_SOCKET[role] for role in rule.roles)]
+    output.allow(rule.location, domain, "self", cls, " ".join(names))
+    if node := output.base.sids.get("node"):
+        output.allow(rule.location, domain, type_of(node), cls, "node_bind")
+
+
+def _runs(
+    protocol: str, domains: Sequence[Domain], output: Output
+) -> list[tuple[range, str, _Wanted]]:
+    """All ports, cut wherever a rule or a label begins or ends, with each run's base context."""
+    base, cls = output.base, PORT_PROTOCOLS[protocol]
+    rules = [(d.name, rule) for d in domains for rule in d.network if rule.protocol == protocol]
+    labelled = [(ports, context) for name, ports, context in base.ports if name == protocol]
+    labelled.sort(key=lambda entry: len(entry[0]))
+    if "port" in base.sids:
+        labelled.append((range(1, 65536), base.sids["port"]))
+    spans = [ports for ports, _ in labelled] + [ports for _, rule in rules for ports in rule.ports]
+    cuts = sorted({end for ports in spans for end in (ports.start, ports.stop)})
+    index = {cut: number for number, cut in enumerate(cuts)}
+    runs = [range(*ends) for ends in pairwise(cuts)]
+    contexts = [next((c for ports, c in labelled if run.start in ports), "") for run in runs]
+    wanted: list[_Wanted] = [{} for _ in runs]
+    for domain, rule in rules:
+        checked = {_ON_PORT.get(role, "") for role in rule.roles} & base.classes.get(
+            cls, frozenset()
+        )
+        for number in (n for p in rule.ports for n in range(index[p.start], index[p.stop])):
+            held = base.granted(domain, base.primary(type_of(contexts[number])), cls)
+            for permission in sorted(checked - held):
+                wanted[number].setdefault((domain, permission), rule.location)
+    return [run for run in zip(runs, contexts, wanted, strict=True) if run[1]]
