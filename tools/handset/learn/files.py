@@ -1,0 +1,247 @@
+"""From the files that a service used to `allow` and `allowtmp` lines."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from handset.learn import folding
+from handset.learn.folding import Folded, Need, Pattern, nearest
+from handset.learn.knowledge import Knowledge
+from handset.learn.proposal import Proposal, allow, quoted
+from handset.learn.trace import Trace, Use
+from handset.policy.file_contexts import is_below, path_problem
+from handset.policy.sp.layout import Labelling
+from handset.policy.sp.model import PathRule, Reach
+from handset.policy.sp.vocabulary import DEVICE_KINDS, WRITE_LETTERS, spell
+from handset.text import read_text
+
+UNUSED = "came with the image, and was not used"
+MAX_UNUSED = 4
+MANY_DOMAINS = 4
+
+_LETTERS = {"g": "s", "w": "r", "m": "x", "-": "", "u": ""}
+_DIRECTORY_LETTERS = {**_LETTERS, "g": "r", "x": "r", "r": "s", "w": "s", "o": "c"}
+_RAW_DEVICES = {"flash_device_t", "recovery_device_t", "memory_device_t"}
+_PROCESS = re.compile(r"/proc/\d+(/task/\d+)?")
+
+
+def propose_files(trace: Trace, known: Knowledge) -> list[Proposal]:
+    return _Files(trace, known).propose()
+
+
+class _Files:
+    def __init__(self, trace: Trace, known: Knowledge) -> None:
+        self._known = known
+        self._renames = trace.renames
+        self._uses = sorted({tidy for use in trace.uses for tidy in self._tidy(use)})
+        self._acts: dict[str, set[str]] = defaultdict(set)
+        for use in self._uses:
+            self._acts[use.path].update(use.acts)
+        self._needs: dict[str, Need] = {}  # on file systems where paths have labels
+        self._others: dict[str, set[str]] = defaultdict(set)  # by pattern or type
+        self._withheld: dict[tuple[str, str], set[str]] = defaultdict(set)  # by pattern and reason
+        self._terminals: set[str] = set()
+        self._devices = False
+        self._written = _letters_by_pattern(known.rules)
+
+    def _tidy(self, use: Use) -> Iterator[Use]:
+        if "u" in use.acts and use.kind == "dir":
+            yield Use(f"{use.path}/tmp0", "file", use.label, f"{use.acts}c")
+            return
+        # O_CREAT means nothing on what is always there.
+        fixed = use.kind in DEVICE_KINDS or self._known.is_shipped(use.path)
+        if (fixed and "e" not in use.acts) or self._labelling(use.path) is Labelling.PREFIX:
+            use = replace(use, acts=use.acts.replace("c", ""))
+        if use.kind == "lnk_file" and "x" in use.acts:
+            return
+        yield replace(use, path=_PROCESS.sub("/proc/self", use.path, count=1))
+
+    def _labelling(self, path: str) -> Labelling:
+        return self._known.layout.mount_of(path).labelling
+
+    def propose(self) -> list[Proposal]:
+        for use in self._uses:
+            if use.kind and not self._known.permits(use):
+                self._sort(use)
+        folded = folding.fold(self._needs, self._known)
+        self._add_lookups(folded)
+        self._fit_to_written_rules(folded.patterns)
+        self._join_renamed(folded.patterns)
+        return list(self._write(folded))
+
+    def _sort(self, use: Use) -> None:
+        known, letters = self._known, _letters(use) or {"s"}
+        mount, label = known.layout.mount_of(use.path), known.label_of(use)
+        pattern = folding.exact(use.path, use.kind)
+        self._devices |= use.kind in DEVICE_KINDS and mount.fs_type != "devpts"
+        if reason := self._objection(use, label):
+            self._withheld[_text(pattern), reason] |= letters
+        elif label == known.name:
+            self._others["/proc/self/**"] |= letters
+        elif label in known.policy.expand("domain"):
+            self._others[label] |= letters | {"r", "s"}
+        elif mount.fs_type == "devpts" and use.kind == "chr_file":
+            self._terminals |= letters
+        elif mount.labelling is Labelling.SINGLE:
+            self._others[f"{mount.point}/**"] |= letters
+        elif mount.labelling is Labelling.PREFIX:
+            self._others[_text(pattern).replace("/proc/self/net", "/proc/net")] |= letters
+        elif label != known.labels.type_of(use.path, use.kind) and self._is_foreign(use, label):
+            self._others[label] |= letters
+        else:
+            self._needs.setdefault(use.path, Need(use.kind, set())).letters |= letters
+
+    def _is_foreign(self, use: Use, label: str) -> bool:
+        """Whether a file has its label from whoever made it, and not from its path."""
+        own = {temporary.type for temporary in self._known.domain.temporaries}
+        return label in own or "c" not in self._acts[use.path]
+
+    def _objection(self, use: Use, label: str) -> str:
+        raw = use.kind == "blk_file" or self._known.is_like(label, _RAW_DEVICES)
+        if raw and use.kind in DEVICE_KINDS and set(use.acts) & set("roa"):
+            return "raw flash, disks and memory bypass every file's label"
+        if use.kind == "file" and set(use.acts) & set("xm") and self._acts[use.path] & set("oac"):
+            return "it runs a file that it wrote"
+        pattern = nearest(self._written, use.path, use.kind)
+        denials = [r for r in self._known.rules if (r.path, r.reach) == pattern]
+        if pattern and not self._written[pattern] and not _is_our_deny(denials[-1]):
+            return f"denied at {denials[-1].location.path.name}:{denials[-1].location.line}"
+        return ""
+
+    def _add_lookups(self, folded: Folded) -> None:
+        """What it looked for in vain. It may be there next time, if the service makes it."""
+        for use in (use for use in self._uses if not use.kind and use.label != self._known.name):
+            pattern = nearest(folded.patterns, use.path, "file")
+            parent = posixpath.dirname(use.path)
+            letters = _letters(use) - {"x"}
+            if pattern and "c" in folded.patterns[pattern]:
+                folded.patterns[pattern] |= letters
+            elif use.path in folded.temporary_paths and parent in folded.temporary:
+                folded.temporary[parent] |= letters
+            elif not (
+                pattern or self._known.can_reach(use.path) or use.path.startswith("/proc/self")
+            ):
+                named = [path for path, _ in folded.patterns] + list(self._others)
+                if any(is_below(path, parent) for path in named):
+                    continue
+                if self._known.layout.mount_of(use.path).per_file:
+                    if not self._objection(replace(use, kind="file"), use.label):
+                        folded.patterns[use.path, Reach.FILE] = {"s"}
+                else:
+                    self._sort(replace(use, kind="file", acts="g"))
+
+    def _fit_to_written_rules(self, patterns: dict[Pattern, set[str]]) -> None:
+        """The nearest rule replaces the others, so new and old must not hide each other."""
+        for (path, reach), letters in patterns.items():
+            probe = path if reach in (Reach.FILE, Reach.DIRECTORY) else f"{path}/\0"
+            hidden = nearest(self._written, probe, "dir" if reach is Reach.DIRECTORY else "file")
+            if hidden and hidden != (path, reach):
+                letters |= self._written[hidden]
+        for path, need in self._needs.items():
+            if nearest(patterns, path, need.kind):
+                deciding = nearest([*patterns, *self._written], path, need.kind)
+                if deciding and deciding not in patterns:
+                    patterns[deciding] = set()
+                if deciding in self._written:
+                    patterns[deciding] |= need.letters
+
+    def _join_renamed(self, patterns: dict[Pattern, set[str]]) -> None:
+        """A file can be renamed only within one label, and equal rules give equal labels."""
+        for _ in self._renames[: len(patterns)]:
+            for names in self._renames:
+                ends = [
+                    nearest(patterns, name, self._needs[name].kind)
+                    for name in names
+                    if name in self._needs
+                ]
+                joined = {letter for end in ends if end for letter in patterns[end]}
+                for end in filter(None, ends):
+                    patterns[end] |= joined
+
+    def _write(self, folded: Folded) -> Iterator[Proposal]:
+        if self._devices and not self._known.domain.device_roots:
+            yield Proposal("allowdev -root /dev;")
+        domains = self._known.policy.expand("domain")
+        watched = [
+            name
+            for name, letters in self._others.items()
+            if name in domains and letters <= {"r", "s"}
+        ]
+        if len(watched) >= MANY_DOMAINS:
+            yield Proposal("allowpriv ps;")
+            self._others = {
+                name: letters for name, letters in self._others.items() if name not in watched
+            }
+        rules = {_text(pattern): letters for pattern, letters in folded.patterns.items()}
+        for target, letters in sorted({**rules, **self._others}.items()):
+            yield _checked(target, letters)
+        yield from self._spare_unused(folded)
+        terminals = {"/dev/pts": self._terminals} if self._terminals else {}
+        for directory, letters in sorted({**folded.temporary, **terminals}.items()):
+            own = (t.type for t in self._known.domain.temporaries if t.directory == directory)
+            yield Proposal(
+                f"allowtmp -dir {quoted(directory)} -name {next(own, 'auto')} {spell(letters)};"
+            )
+        for directory, letters in sorted(folded.nameless.items()):
+            reason = "its file names change and others use this directory; give it one of its own"
+            yield Proposal(allow(Reach.CHILDREN.pattern(directory), letters), withheld=reason)
+        for (target, reason), letters in sorted(self._withheld.items()):
+            yield replace(_checked(target, letters), withheld=reason)
+
+    def _spare_unused(self, folded: Folded) -> Iterator[Proposal]:
+        """A pattern for the files that it creates need not open those that it never touched."""
+        used = {use.path for use in self._uses}
+        for (directory, reach), letters in sorted(
+            folded.patterns.items(), key=lambda i: _text(i[0])
+        ):
+            if reach in (Reach.CHILDREN, Reach.TREE) and letters & WRITE_LETTERS:
+                shipped = self._known.shipped_files(directory, deep=reach is Reach.TREE)
+                unused = [
+                    p for p in shipped if p not in used and not nearest(self._written, p, "file")
+                ]
+                if len(unused) <= MAX_UNUSED:
+                    yield from (
+                        Proposal(f"deny {quoted(p)};", UNUSED)
+                        for p in sorted(unused)
+                        if _is_nameable(p)
+                    )
+
+
+def _letters(use: Use) -> set[str]:
+    table = _DIRECTORY_LETTERS if use.kind == "dir" else _LETTERS
+    letters = {table.get(act, act) for act in use.acts} - {""}
+    return {"s"} if use.kind == "lnk_file" and letters <= {"r", "s"} else letters
+
+
+def _letters_by_pattern(rules: Iterable[PathRule]) -> dict[Pattern, frozenset[str]]:
+    found: dict[Pattern, frozenset[str]] = {}
+    for rule in rules:
+        pattern = (rule.path, rule.reach)
+        found[pattern] = rule.letters and rule.letters | found.get(pattern, frozenset())
+    return found
+
+
+def _is_our_deny(rule: PathRule) -> bool:
+    return UNUSED in read_text(rule.location.path).split("\n")[rule.location.line - 1]
+
+
+def _text(pattern: Pattern) -> str:
+    return pattern[1].pattern(pattern[0])
+
+
+def _is_nameable(path: str) -> bool:
+    return "*" not in path and not path_problem(path)
+
+
+def _checked(target: str, letters: set[str]) -> Proposal:
+    if re.search(r"(?<![/*])$", target) and target.startswith("/") and len(letters) > 1:
+        letters = letters - {"s"}  # on a file, any other letter includes it
+    if "o" in letters and not letters >= WRITE_LETTERS - {"a"}:
+        letters = letters - {"a"}
+    elif "o" in letters:
+        letters = letters | {"a"}
+    if target.startswith("/") and not _is_nameable(re.sub(r"/\*{0,2}$", "", target) or "/"):
+        return Proposal(allow(ascii(target)[1:-1], letters), withheld="no rule can name this path")
+    return Proposal(allow(target, letters))

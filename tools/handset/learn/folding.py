@@ -1,0 +1,165 @@
+"""Folds the files that a service used into few patterns, none wider than its own directories."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from handset.policy.file_contexts import is_below
+from handset.policy.sp.model import Reach
+
+# Files that it only reads fold from this many on if they are half of the directory's; from
+# MANY on, whatever else is there.
+SEVERAL, MANY = 3, 8
+_READING = frozenset("rsx")
+# A number such as a process id or a date, or what mkstemp() and mktemp make.
+_CHANGING = re.compile(r"\d\d|[._-]\d+(\.|$)|^\d+$|^tmp|[a-z\d][A-Z]|[A-Z]\w*\d|[._-][A-Z]\w{5}")
+
+Pattern = tuple[str, Reach]
+
+
+class Surroundings(Protocol):
+    def is_shared(self, directory: str, deep: bool = False) -> bool: ...
+    def shipped_files(self, directory: str, deep: bool = False) -> list[str]: ...
+    def keeps_labels(self, path: str) -> bool: ...
+    def is_shipped(self, path: str) -> bool: ...
+
+
+@dataclass
+class Need:
+    kind: str
+    letters: set[str]
+
+
+@dataclass
+class Folded:
+    patterns: dict[Pattern, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Shared tmpfs directories, with the letters for its own files there.
+    temporary: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    temporary_paths: set[str] = field(default_factory=set)
+    # Shared directories on flash in which it makes files that no rule can name.
+    nameless: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+
+def has_changing_name(path: str) -> bool:
+    return _CHANGING.search(posixpath.basename(path)) is not None
+
+
+def covers(pattern: Pattern, path: str, kind: str) -> bool:
+    base, reach = pattern
+    if reach is Reach.TREE:
+        return is_below(path, base)
+    if kind == "dir":
+        return path == base and reach is not Reach.FILE
+    return base == (posixpath.dirname(path) if reach is Reach.CHILDREN else path) and (
+        reach is not Reach.DIRECTORY
+    )
+
+
+def nearest(patterns: Iterable[Pattern], path: str, kind: str) -> Pattern | None:
+    """The one that decides about this file, as in the language."""
+    order = list(Reach)
+    found = [pattern for pattern in patterns if covers(pattern, path, kind)]
+    return max(found, key=lambda p: (len(p[0]), -order.index(p[1]))) if found else None
+
+
+def exact(path: str, kind: str) -> Pattern:
+    return path, Reach.DIRECTORY if kind == "dir" else Reach.FILE
+
+
+def fold(needs: Mapping[str, Need], around: Surroundings) -> Folded:
+    folded = Folded()
+    for path, need in sorted(needs.items()):
+        if "c" in need.letters or not (around.is_shipped(path) or not has_changing_name(path)):
+            _place(path, need, folded, around)
+    rest = {}
+    for path, need in sorted(needs.items()):
+        if path in folded.temporary_paths:
+            continue
+        pattern = nearest(folded.patterns, path, need.kind)
+        # What came with the image keeps just what it needs, also among files that it writes.
+        if pattern and (need.kind == "dir" or "c" in need.letters or not around.is_shipped(path)):
+            folded.patterns[pattern] |= need.letters
+        else:
+            rest[exact(path, need.kind)] = set(need.letters)
+    folded.patterns.update(_fold_reading(rest, set(folded.patterns), around))
+    return folded
+
+
+def _place(path: str, need: Need, folded: Folded, around: Surroundings) -> None:
+    """Finds the pattern for a file that it creates, or whose name will be another next time."""
+    parent, created = posixpath.dirname(path), "c" in need.letters
+    changing = has_changing_name(path)
+    pattern: Pattern
+    if owner := next((p for p in folded.temporary_paths if is_below(path, p)), None):
+        table = folded.temporary if around.keeps_labels(path) else folded.nameless
+        table[max((d for d in table if is_below(owner, d)), key=len)] |= need.letters
+        folded.temporary_paths.add(path)
+        return
+    if nearest(folded.patterns, path, need.kind):
+        return
+    if need.kind == "dir" and around.is_shipped(path):
+        pattern = exact(path, need.kind)
+    elif need.kind == "dir" and not changing:
+        pattern = exact(path, "dir") if around.is_shared(path, deep=True) else (path, Reach.TREE)
+    elif not around.is_shared(parent, deep=need.kind == "dir"):
+        pattern = (parent, Reach.TREE if need.kind == "dir" else Reach.CHILDREN)
+    elif created and (changing or (need.kind == "file" and around.keeps_labels(path))):
+        table = folded.temporary if around.keeps_labels(path) else folded.nameless
+        table[parent] |= need.letters
+        folded.temporary_paths.add(path)
+        return
+    else:
+        pattern = exact(path, need.kind)
+    for inner in [
+        p for p in folded.patterns if pattern[1] is Reach.TREE and is_below(p[0], pattern[0])
+    ]:
+        del folded.patterns[inner]
+    folded.patterns.setdefault(pattern, set())
+
+
+def _fold_reading(
+    exacts: dict[Pattern, set[str]], written: set[Pattern], around: Surroundings
+) -> dict[Pattern, set[str]]:
+    """Deepest first, so that the files of several directories can fold again into a tree."""
+    rules = dict(exacts)
+    read = [
+        p for (p, reach), letters in exacts.items() if letters <= _READING and reach is Reach.FILE
+    ]
+    directories = {d for path in read for d in _ancestors(path)}
+    for directory in sorted(directories, key=lambda d: (-d.count("/"), d)):
+        inside = [path for path in read if is_below(path, directory)]
+        branches = {
+            posixpath.relpath(posixpath.dirname(p), directory).split("/")[0] for p in inside
+        }
+        for reach in [Reach.TREE] * (len(branches) > 1) + [Reach.CHILDREN]:
+            pattern, deep = (directory, reach), reach is Reach.TREE
+            files = [path for path in inside if covers(pattern, path, "file")]
+            if len(files) < SEVERAL or around.is_shared(directory, deep):
+                continue
+            if len(files) < MANY and 2 * len(files) < len(around.shipped_files(directory, deep)):
+                continue
+            if nearest(written, f"{directory}/\0", "file"):
+                continue
+            _absorb(rules, pattern, [exacts[path, Reach.FILE] for path in files])
+            break
+    return rules
+
+
+def _absorb(rules: dict[Pattern, set[str]], pattern: Pattern, used: list[set[str]]) -> None:
+    """Only what nearly all the files need goes to the pattern: one program makes no others."""
+    letters = {x for x in _READING if 2 * sum(x in one for one in used) > len(used)} or {"s"}
+    inner = [p for p in rules if covers(pattern, p[0], "file" if p[1] is Reach.FILE else "dir")]
+    if any(rules[p] == {"s"} for p in inner if p[1] is Reach.DIRECTORY):
+        letters.add("s")
+    for one in inner:
+        if rules[one] <= letters or (one[1] is Reach.FILE and rules[one] - {"s"} <= letters):
+            del rules[one]
+    rules[pattern] = letters
+
+
+def _ancestors(path: str) -> Iterable[str]:
+    while (path := posixpath.dirname(path)) != "/":
+        yield path

@@ -1,0 +1,51 @@
+"""Lines that learning wants to add, and adding them to a .sp file that someone may have edited."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from handset.policy.sp.vocabulary import spell
+
+_CODE = r'#[^\r\n]*|"[^"\r\n]*"'
+
+
+@dataclass(frozen=True)
+class Proposal:
+    statement: str
+    note: str = ""
+    withheld: str = ""  # if set, the statement is written as a comment, for this reason
+
+    @property
+    def line(self) -> str:
+        if self.withheld:
+            return f"# {self.statement}  # not granted: {self.withheld}"
+        return f"{self.statement}  # {self.note}" if self.note else self.statement
+
+
+def quoted(pattern: str) -> str:
+    return pattern if re.fullmatch(r"[^\s{};,#]+", pattern) else f'"{pattern}"'
+
+
+def allow(target: str, letters: frozenset[str] | set[str]) -> str:
+    return f"allow {quoted(target)} {spell(letters)};"
+
+
+def is_commented_out(proposal: Proposal, text: str) -> bool:
+    """Whether the file already has this statement as a comment: someone has decided against it."""
+    words = r"\s+".join(map(re.escape, proposal.statement.split()))
+    return re.search(rf"(?m)^\s*#+\s*{words}", text) is not None
+
+
+def merge(text: str, domain: str, proposals: Sequence[Proposal]) -> str:
+    """`text` with the proposals at the end of the domain's last block, and otherwise unchanged."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    added = "".join(f"{proposal.line}{newline}" for proposal in proposals)
+    code = re.sub(_CODE, lambda found: " " * len(found[0]), text)
+    blocks = list(re.finditer(rf"\bdomain\s+{re.escape(domain)}\s*;[^}}]*", code))
+    if not blocks:
+        head = text if text.endswith("\n") or not text else text + newline
+        return f"{head}{{{newline}domain {domain};{newline}{added}}}{newline}"
+    head, tail = text[: blocks[-1].end()], text[blocks[-1].end() :]
+    if added and not head.rstrip(" \t").endswith("\n"):
+        head += newline
+    return head + added + tail

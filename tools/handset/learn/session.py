@@ -1,0 +1,235 @@
+"""One service's .sp file: watching the service, and adding what it turned out to need."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from handset.build import product
+from handset.build.product import Product
+from handset.build.rc import BOOT_SCRIPT
+from handset.build.tree import Entry
+from handset.errors import HandsetError, SourceErrors, did_you_mean, source_error
+from handset.learn import powers, proposal, trace, workload
+from handset.learn.files import propose_files
+from handset.learn.knowledge import Knowledge
+from handset.learn.proposal import Proposal
+from handset.learn.workload import Outcome, Workload
+from handset.options import Options
+from handset.policy import entrypoints
+from handset.policy.compile import CompiledPolicy, compile_policy, read_path_policy
+from handset.policy.query import Policy, type_of
+
+TRACER = "/sbin/learn-trace"
+LOGIN = Proposal("allowpriv login;", "its shells run in shell_t")
+_SYSLOG = {"allow /dev/socket/log o;", "allowcom -unix logd_t w;"}
+_SET_PROPERTY = {"allow /dev/socket/property_service o;", "allowcom -unix init_t w;"}
+_CONTEXT = re.compile(r"system_u:system_r:[A-Za-z][A-Za-z0-9_]*_t")
+# Only the learning boot has this. The tracer is no part of the device, so it is not confined.
+_WATCHING_TE = """
+daemon_domain(learn_tracer)
+type learn_trace_t, file_type;
+permissive learn_tracer_t;
+dontaudit learn_tracer_t {{ domain file_type fs_type }}:{{ dir plain_files device_files }} *;
+dontaudit learn_tracer_t domain:{{ process capability tcp_socket udp_socket }} *;
+permissive {domain};
+"""
+
+
+class Session:
+    def __init__(self, options: Options, service: str, command: Sequence[str]) -> None:
+        self.options = replace(options, permissive=False)
+        self._product = product.prepare(self.options)
+        self.workload = Workload(service, self._domain_of(service), tuple(command))
+        self.file = self._product.device.sepolicy / f"{service}.sp"
+        self.added: list[Proposal] = []
+
+    def _domain_of(self, name: str) -> str:
+        script = self._product.script
+        if errors := [found for found in script.diagnostics if found.severity == "error"]:
+            raise SourceErrors(errors)
+        service, names = script.service(name), [service.name for service in script.services]
+        if service is None:
+            hint = did_you_mean(name, names) or f"the services are {', '.join(sorted(names))}"
+            raise HandsetError(f"there is no service {name}", hint)
+        stem = re.sub(r"[^A-Za-z0-9]", "_", name)
+        hint = f"give it a domain of its own: context system_u:system_r:{stem}_t"
+        if service.context is None:
+            raise source_error(service.location, f"service {name} has no context", hint)
+        context, policy = service.context.args[0], Policy(self._product.policy.unmerged)
+        domain = type_of(context)
+        taken = policy.has_type(domain) and domain not in policy.expand("daemon")
+        if taken or not _CONTEXT.fullmatch(context):
+            raise source_error(
+                service.context.location, f"{context} is not a daemon's context", hint
+            )
+        if "$" not in service.program and self._product.tree.find(service.program) is None:
+            raise source_error(service.location, f"{service.program} is not in the image")
+        return domain
+
+    def waiting_services(self) -> list[str]:
+        """Other services whose domains do not exist yet, and which therefore cannot start."""
+        policy = Policy(self._product.policy.unmerged)
+        return [
+            service.name
+            for service in self._product.script.services
+            if service.context
+            and (domain := type_of(service.context.args[0])) != self.workload.domain
+            if not policy.has_type(domain)
+        ]
+
+    def learn(self) -> Outcome:
+        """Watches one boot, and adds to the file."""
+        first = self._opening()
+        outcome, known, seen = self._watch(first)
+        programs = (use.label for use in seen.uses if "x" in use.acts)
+        starts_shells = any(known.is_like(label, {"shell_exec_t"}) for label in programs)
+        if starts_shells and "login" not in known.domain.privileges and not self._is_refused(LOGIN):
+            # The shell's doings were taken for the service's. With this line they are not.
+            first.append(LOGIN)
+            outcome, known, seen = self._watch(first)
+        denials = [denial for denial in outcome.denials if denial.source == known.name]
+        seen.uses += powers.inherited_uses(seen, denials)
+        found = [
+            *propose_files(seen, known),
+            *powers.propose_network(seen, denials, known),
+            *powers.propose_powers(denials, known),
+        ]
+        new = [
+            one for one in _shortened(found) if not self._is_refused(one) and one not in self.added
+        ]
+        self._save(self._within_neverallows(first, new))
+        return outcome
+
+    def _opening(self) -> list[Proposal]:
+        """The `program` line of a new file, unless the program is one that many share."""
+        service = self._product.script.service(self.workload.service)
+        assert service and service.context
+        starts = entrypoints.find_starts(self._product.script, self._product.tree)
+        own = [s for s in starts if s.location == service.context.location and not s.multi_call]
+        alone = own and sum(start.program == own[0].program for start in starts) == 1
+        plain = alone and own[0].program != self._product.tree.resolve("/system/bin/sh")
+        known = any(
+            d.name == self.workload.domain for d in read_path_policy(self.file.parent).domains
+        )
+        return (
+            [Proposal(f"program {proposal.quoted(service.program)};")]
+            if plain and not known
+            else []
+        )
+
+    def _text(self) -> str:
+        if self.file.exists():
+            return self.file.read_bytes().decode()
+        return "# Written by `handset learn`. Edit it freely: learning again only adds lines.\n"
+
+    def _is_refused(self, one: Proposal) -> bool:
+        return proposal.is_commented_out(one, self._text())
+
+    def _merged(self, proposals: Sequence[Proposal]) -> bytes:
+        return proposal.merge(self._text(), self.workload.domain, proposals).encode()
+
+    def _save(self, proposals: list[Proposal]) -> None:
+        self.file.parent.mkdir(exist_ok=True)
+        target = self.file.resolve()
+        draft = target.with_name(f".{target.name}.new")
+        draft.write_bytes(self._merged(proposals))
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+        self.added += proposals
+
+    @contextmanager
+    def _trial(self, proposals: Sequence[Proposal]) -> Iterator[Path]:
+        """A copy of the device's sepolicy/ with the proposals in it."""
+        with tempfile.TemporaryDirectory(prefix="handset-learn-") as folder:
+            copy = Path(folder)
+            if self.file.parent.is_dir():
+                shutil.copytree(
+                    self.file.parent, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*")
+                )
+            (copy / self.file.name).write_bytes(self._merged(proposals))
+            yield copy
+
+    def _compile(self, folder: Path, of: Product, per_file_labels: bool) -> CompiledPolicy:
+        return compile_policy(folder, self.options.variant, per_file_labels, of.script, of.tree)
+
+    def _watch(self, proposals: list[Proposal]) -> tuple[Outcome, Knowledge, trace.Trace]:
+        name = self.workload.domain
+        watching = replace(self._product, tree=self._product.tree.copy())
+        tree = watching.tree
+        tree.add_file(TRACER, trace.tracer())
+        start = f"exec system_u:system_r:learn_tracer_t -- {TRACER} {name} {workload.TRACE_FILE}"
+        script = tree.entries[BOOT_SCRIPT].read() + f"\n\non init\n    {start}\n".encode()
+        tree.add(BOOT_SCRIPT, Entry("file", 0o644, content=script))
+        with self._trial(proposals) as folder:
+            (folder / "learn-watching.te").write_text(_WATCHING_TE.format(domain=name))
+            (folder / "learn-watching.fc").write_text(
+                f"{TRACER} system_u:object_r:learn_tracer_exec_t\n"
+            )
+            policy = self._compile(folder, watching, self.options.kernel == "tuned")
+            [domain] = [one for one in read_path_policy(folder).domains if one.name == name]
+            known = Knowledge(replace(watching, policy=policy), domain)
+        for file_name, file in {product.POLICY[1:]: policy.binary, **policy.context_files}.items():
+            tree.add_file(f"/{file_name}", file)
+        outcome = workload.run(
+            product.pack(replace(watching, policy=policy)), self.workload, traced=True
+        )
+        seen = trace.parse(outcome.trace)
+        if not seen.started:
+            lines = [line for line in outcome.log.splitlines() if self.workload.service in line]
+            hint = (
+                "\n    ".join(["the log says:", *lines[-5:]])
+                if lines
+                else "`handset check` may say why"
+            )
+            raise HandsetError(f"service {self.workload.service} never ran in {name}", hint)
+        return outcome, known, seen
+
+    def _within_neverallows(self, first: list[Proposal], new: list[Proposal]) -> list[Proposal]:
+        """The proposals, with those that the build would refuse made comments."""
+        proposals = first + new
+        while True:
+            with self._trial(proposals) as folder:
+                try:
+                    self._compile(folder, self._product, per_file_labels=True)
+                    return proposals
+                except SourceErrors as faults:
+                    lines = (folder / self.file.name).read_text(encoding="utf-8").splitlines()
+                    reasons = {
+                        lines[fault.location.line - 1].strip(): _reason(fault.message)
+                        for fault in faults.diagnostics
+                        if fault.location.path == folder / self.file.name
+                    }
+                    if not any(one.line in reasons for one in proposals):
+                        raise
+            proposals = [
+                replace(one, withheld=reasons[one.line]) if one.line in reasons else one
+                for one in proposals
+            ]
+
+    def enforce(self) -> Outcome:
+        """Boots the device as it now is."""
+        options = replace(
+            self.options, no_check=self.options.no_check or bool(self.waiting_services())
+        )
+        return workload.run(product.build(options), self.workload, traced=False)
+
+
+def _reason(message: str) -> str:
+    promise = re.search(r"breaks the neverallow at (?:\S*/)?(\S+:\d+)", message)
+    return f"it breaks the neverallow at {promise[1]}" if promise else message
+
+
+def _shortened(proposals: list[Proposal]) -> list[Proposal]:
+    """Pairs of lines that the language has a word for."""
+    statements = {one.line for one in proposals}
+    dropped, first = set(), []
+    if statements >= _SYSLOG:
+        dropped, first = set(_SYSLOG), [Proposal("include syslog.sp;")]
+    if any(statement.startswith("allowprop ") for statement in statements):
+        dropped |= _SET_PROPERTY
+    return first + [one for one in proposals if one.line not in dropped]

@@ -1,0 +1,75 @@
+"""The guest's tracer, and its records.
+
+    PID                              the tracer's own, on the first line
+    started                          init started a process in the domain
+    file ACTS KIND TYPE PATH         KIND as in ls, `f` for a plain file, `-` if nothing was there
+    rename PATH PATH
+    port PROTOCOL server|client N
+    end
+
+The acts are those of .sp (r, o, a, c, e, t, x) and: g get attributes, m map for execution,
+w watch, u make an unnamed file there, - no more than look up. Paths are percent-encoded.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+from handset.build import toolchain
+from handset.errors import HandsetError
+
+_KINDS = {
+    "f": "file",
+    "d": "dir",
+    "l": "lnk_file",
+    "s": "sock_file",
+    "p": "fifo_file",
+    "c": "chr_file",
+    "b": "blk_file",
+}
+_PROTOCOLS = {"TCP": "tcp", "TCPv6": "tcp", "UDP": "udp", "UDPv6": "udp"}
+
+
+@dataclass(frozen=True, order=True)
+class Use:
+    path: str
+    kind: str  # a class, or empty if nothing was there
+    label: str  # the type; if nothing was there, that of the last directory on the way
+    acts: str
+
+
+@dataclass
+class Trace:
+    started: bool = False
+    uses: list[Use] = field(default_factory=list)
+    renames: list[tuple[str, str]] = field(default_factory=list)
+    ports: set[tuple[str, str, int]] = field(default_factory=set)  # protocol, role, number
+
+
+def tracer() -> Path:
+    sources = sorted((Path(__file__).parent / "tracer").glob("*.[ch]"))
+    return toolchain.program("learn-trace", sources)
+
+
+def parse(text: str) -> Trace:
+    trace, lines = Trace(), text.splitlines()
+    if "overflow" in lines:
+        hint = "the trace is kept in the guest's memory; learn from several shorter workloads"
+        raise HandsetError("the service used too many different files", hint)
+    if lines[-1:] != ["end"]:
+        raise HandsetError(f"the tracer did not finish: {lines[-1] if lines else 'no trace'}")
+    for line in lines:
+        match line.split(" "):
+            case ["started"]:
+                trace.started = True
+            case ["file", acts, kind, label, path]:
+                trace.uses.append(Use(_path(path), _KINDS.get(kind, ""), label, acts))
+            case ["rename", old, new]:
+                trace.renames.append((_path(old), _path(new)))
+            case ["port", protocol, role, number] if protocol in _PROTOCOLS:
+                trace.ports.add((_PROTOCOLS[protocol], role, int(number)))
+    return trace
+
+
+def _path(encoded: str) -> str:
+    return unquote(encoded, errors="surrogateescape")

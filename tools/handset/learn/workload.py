@@ -1,0 +1,80 @@
+"""Boots a build, and puts the service through its start, the user's command and its end."""
+
+import time
+from dataclasses import dataclass, replace
+
+from handset.build.product import Build
+from handset.errors import HandsetError
+from handset.vm import log
+from handset.vm.guest import Guest, Result, boot
+from handset.vm.log import Denial
+
+TRACE_FILE = "/dev/learn-trace"
+_POLL_SECONDS = 0.25
+_QUIET_POLLS, _MAX_POLLS = 3, 60
+_END_TRACE = f"""
+    read -r tracer < {TRACE_FILE} && kill "$tracer" || exit
+    while [ -d /proc/"$tracer" ]; do sleep 0.1; done
+    cat {TRACE_FILE}
+"""
+
+
+@dataclass(frozen=True)
+class Workload:
+    service: str
+    domain: str
+    command: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result | None  # of the command
+    ran: bool  # whether init started the service at all
+    trace: str
+    log: str
+
+    @property
+    def denials(self) -> list[Denial]:
+        return log.denials(self.log)
+
+
+def run(build: Build, workload: Workload, traced: bool) -> Outcome:
+    """On a throw-away copy of the device's first /data."""
+    options = replace(build.product.options, keep_data=False, wipe_data=True)
+    with boot(options, build) as guest:
+        _settle(guest, workload)
+        result = guest.run(*workload.command) if workload.command else None
+        if not _has_run(guest, workload):
+            guest.run("start", workload.service)
+        processes = _settle(guest, workload)
+        ran, trace = _has_run(guest, workload), ""
+        if traced:
+            ended = guest.sh(_END_TRACE)
+            if ended.status != 0:
+                raise guest.machine.failure("the tracer is not running")
+            trace = ended.text
+        elif processes:
+            guest.run("kill", *processes)
+            _settle(guest, workload)
+        outcome = Outcome(result, ran, trace, guest.log())
+    if lost := log.losses(outcome.log):
+        raise HandsetError(f"some denials were not logged: {lost[0]}", "try a shorter workload")
+    return outcome
+
+
+def _has_run(guest: Guest, workload: Workload) -> bool:
+    return bool(guest.run("getprop", f"init.svc.{workload.service}").text.strip())
+
+
+def _settle(guest: Guest, workload: Workload) -> list[str]:
+    """Waits until the domain's processes have ended or all sleep, and returns their ids."""
+    before, quiet = None, 0
+    for _ in range(_MAX_POLLS):
+        rows = map(str.split, guest.run("ps", "-A", "-o", "LABEL,PID,S").text.splitlines())
+        states = {row[1]: row[2] for row in rows if row[0].endswith(f":{workload.domain}")}
+        quiet = quiet + 1 if states == before and set(states.values()) <= {"S", "Z"} else 0
+        if quiet == _QUIET_POLLS or (quiet and not states):
+            break
+        before = states
+        time.sleep(_POLL_SECONDS)
+    return list(states)
