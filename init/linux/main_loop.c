@@ -75,10 +75,20 @@ static bool prepare_system(struct failure *why)
     return true;
 }
 
+/* Sockets are made as late as can be, so that they get the label of init's final domain. The first
+ * service brings both; these are the other times that one is needed. */
+static void listen_before_sleeping(const struct init *init)
+{
+    if (devices_socket() < 0)
+        devices_catch_up();
+    if (init->queue.property_triggers_on && queue_is_idle(init))
+        property_server_start();
+}
+
 static void await_events(struct init *init, uint64_t deadline, const sigset_t *mask)
 {
-    if (deadline != 0 && !init->boot_failed && devices_socket() < 0)
-        devices_catch_up();
+    if (deadline != 0 && !init->boot_failed)
+        listen_before_sleeping(init);
 
     struct pollfd watches[PROPERTY_SERVER_WATCHES + 1];
     struct pollfd *uevents = &watches[PROPERTY_SERVER_WATCHES];

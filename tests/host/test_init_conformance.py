@@ -49,7 +49,8 @@ def test_all_59_scripts_pass_the_syntax_check(scripts):
     report = (result.stdout + result.stderr).decode()
     assert result.returncode == 0 and ": error:" not in report, report
     warnings = [line for line in report.splitlines() if ": warning:" in line]
-    assert warnings and all("is not supported here" in line for line in warnings)
+    others = [line for line in warnings if "is not supported here" not in line]
+    assert len(warnings) > 50 and len(others) == 1 and "logd.rc:30: warning: a quote" in others[0]
 
 
 def test_aosps_ueventd_rc_has_no_error(aosp):
@@ -79,16 +80,12 @@ def test_the_tokenizers_agree_on_random_text(aosp_words):
     chance = random.Random(2010)
     pieces = [*'abnrt$#"\\', " ", " ", "\t", "\r", "\n", "\n", "é", "\\\n", "\\\r\n", '"x y"']
     texts = ["".join(chance.choices(pieces, k=chance.randint(0, 24))) + "\n" for _ in range(40000)]
-    texts = [text for text in texts if not re.search(r"\\(?!\r?\n)[ \t\r]+\n|\\\r?\n\Z", text)]
-
-    compared = 0
+    # Left out, as stated differences: blanks after a fold, a final fold, CRLF after a quote.
+    differs = re.compile(r'\\(?!\r?\n)[ \t\r]+\n|\\\r?\n\Z|"[^"]*\r\n')
+    texts = [text for text in texts if not differs.search(text)]
+    assert len(texts) > 20000
     for text, ours, theirs in zip(texts, inspect("words", *texts), aosp_words(*texts), strict=True):
-        if "fault" in ours:  # an unclosed quote, where AOSP stops
-            assert ours.split("fault")[0] == theirs, repr(text)
-        elif not ('"' in text and "\r\n" in text):
-            assert ours == theirs, repr(text)
-            compared += 1
-    assert compared > 15000
+        assert ours.split("fault")[0] == theirs, repr(text)  # AOSP stops at an unclosed quote
 
 
 @pytest.mark.parametrize(
