@@ -16,7 +16,7 @@ PORTS = range(1, 65536)
 @dataclass(frozen=True)
 class Options:
     device: Path = paths.DEFAULT_DEVICE
-    kernel: str = "stock"
+    kernel: str = "tuned"
     kernel_image: Path | None = None
     variant: str = "userdebug"
     permissive: bool = False

@@ -18,7 +18,7 @@ HOST_PACKAGES = (
     *kernel.HOST_PACKAGES,
     *toolchain.HOST_PACKAGES,
     *("checkpolicy", "m4", "secilc", "dosfstools", "mtd-utils", "mtools", "squashfs-tools"),
-    "zip",
+    *("libsepol-dev", "zip"),
     BOARD.qemu_package,
 )
 
@@ -81,7 +81,9 @@ def pack(product: Product) -> Build:
 
 
 def _check(product: Product) -> None:
-    diagnostics = product.script.diagnostics + product.policy.warnings
+    from handset import check  # it needs this module's Product
+
+    diagnostics = check.run(product)
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         raise SourceErrors(diagnostics)
     for warning in diagnostics:
