@@ -134,6 +134,13 @@ def test_a_devices_port_and_label_beat_the_base_policys(device):
     assert policy.labels.type_of("/data/local/tmp/x") == "foo_data_t"
 
 
+def test_the_guest_gets_a_types_own_name_for_an_alias(device):
+    device.write("sepolicy/foo.te", TE + "typealias foo_data_t alias old_t;\n")
+    device.write("sepolicy/file_contexts", "/data/foo system_u:object_r:old_t\n")
+    text = compiled(device).context_files["file_contexts"].read_text()
+    assert "/data/foo system_u:object_r:foo_data_t" in text
+
+
 def test_an_edit_that_the_policy_does_not_depend_on_compiles_nothing(device):
     before = compiled(device).binary
     device.append("init.rc", "on boot\n    setprop a b\n")

@@ -278,7 +278,7 @@ class Advisor:
 
 
 def _forbidden(violation: Violation) -> Remedy:
-    comment = " ".join(checkpolicy._comment_above(violation.location))
+    comment = " ".join(checkpolicy.comment_above(violation.location))
     said = f'"{comment}"' if comment else violation.statement
     return Remedy(
         "forbidden", f"the policy forbids this on purpose, at {violation.location}: {said}"

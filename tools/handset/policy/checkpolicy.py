@@ -4,7 +4,7 @@ import bisect
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,7 @@ _VIOLATION = re.compile(
     r"(?P<access>allow\w* (?P<source>\S+) (?P<target>[^\s:]+):.*)"
 )
 _RULE = re.compile(r"(?<![\w\"/.-])(?:allow|allowxperm|type_transition|role_transition)\s[^;]*;")
+_WHOLE_NEVERALLOW = re.compile(r"neverallow\s[^;]*;")
 _DECLARATION = re.compile(r"\b(?:type|attribute)\s+([\w.-]+)")
 _UNKNOWN = re.compile(r"(?:unknown type|^type) (\S+)(?: is not (?:within scope|defined).*)?$")
 _NEEDS_SEMICOLON = re.compile(
@@ -44,13 +45,17 @@ def compile_conf(lines: list[Line], conf: Path, binary: Path) -> None:
     raise SourceErrors(list(dict.fromkeys(errors)))
 
 
-def to_text(lines: list[Line]) -> str:
-    """Policy text with `#line N "FILE"` marks."""
-    return _Conf(lines).text
+def without_neverallows(lines: list[Line], kept: Container[int] = ()) -> list[Line]:
+    """Less those on one line, but for the indices in `kept`. They take most of a compile's time."""
+    return [
+        line
+        for index, line in enumerate(lines)
+        if index in kept or not _WHOLE_NEVERALLOW.fullmatch(line.text)
+    ]
 
 
 def from_text(text: str) -> list[Line]:
-    """The reverse of to_text. A mark without a file keeps the last one."""
+    """Reads back a conf that compile_conf wrote."""
     lines, location = [], Location(Path("policy.conf"), 1)
     for line in text.split("\n"):
         if mark := _LINE_MARK.fullmatch(line):
@@ -208,7 +213,9 @@ class _Trial:
 
 def _rule_errors(conf: _Conf, complaint: str) -> Iterator[Diagnostic]:
     """checkpolicy names no line for the rule behind a broken neverallow or a conflict: bisect."""
-    symptom = "violated by" if _VIOLATION.search(complaint) else _reason(complaint)
+    broken = {conf.index(int(found["line"])) for found in _VIOLATION.finditer(complaint)}
+    symptom = "violated by" if broken else _reason(complaint)
+    conf = _Conf(without_neverallows(conf.lines, kept=broken))
     code = re.sub(r"(?m)^#line.*", lambda mark: " " * len(mark[0]), conf.text)
     with tempfile.TemporaryDirectory() as folder:
         trial = _Trial(conf, list(_RULE.finditer(code)), Path(folder))
@@ -238,7 +245,7 @@ def _broken_promises(conf: _Conf, complaint: str, rule: Location) -> Iterator[Di
         statement = " ".join(line.text for line in conf.lines[start : end + 1])
         access = " ".join(found["access"].split())
         message = f"'{access}' breaks the neverallow at {promise}"
-        hint = " ".join([*_comment_above(promise), statement])
+        hint = " ".join([*comment_above(promise), statement])
 
         # A rule of the base policy goes wrong through the user's promise or the user's type.
         causes = [rule, promise, *(declared.get(found[end], rule) for end in ("source", "target"))]
@@ -252,7 +259,7 @@ def _is_base_policy(location: Location) -> bool:
     return location.path.is_relative_to(paths.PRODUCT / "sepolicy")
 
 
-def _comment_above(location: Location) -> list[str]:
+def comment_above(location: Location) -> list[str]:
     """The comment that heads the paragraph of this line."""
     comment: list[str] = []
     for text in reversed(read_text(location.path).split("\n")[: location.line - 1]):

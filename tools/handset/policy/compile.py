@@ -24,9 +24,10 @@ from handset.text import read_text
 BASE = paths.PRODUCT / "sepolicy"
 JOINED_FILES = ("property_contexts", "service_contexts", "seapp_contexts")
 
+_MACROS = "macros/*.m4"
 # checkpolicy wants its sections in this order: (the base policy's files, a device's).
 _SECTIONS = (
-    ("macros/*.m4", "**/*.m4"),
+    (_MACROS, "**/*.m4"),
     ("flask/classes", None),
     ("flask/initial_sids", None),
     ("flask/access_vectors", None),
@@ -144,17 +145,19 @@ def _build(inputs: _Inputs, out: Path) -> None:
     joined = {
         name: "".join(map(read_text, source_files(inputs.device, name))) for name in JOINED_FILES
     }
-    lines = macros.expand(_read_sources(inputs), {"VARIANT": inputs.variant})
-    lines = inputs.by_path.without_repeats(lines)
+    defines = {"VARIANT": inputs.variant}
+    lines = inputs.by_path.without_repeats(macros.expand(_read_sources(inputs), defines))
 
     # Entry points depend on what the policy says, so it is compiled first without them.
     lines = _narrowest_ports_first(lines)
-    checkpolicy.compile_conf(lines, conf, binary)
+    checkpolicy.compile_conf(checkpolicy.without_neverallows(lines), conf, binary)
     listing = Listing(binary)
     _check_contexts(labels, listing)
+    labels = labels.renamed(listing.aliases)  # restorecon compares with the kernel's names
     mounted = {s.program for s in inputs.starts if inputs.mounts.point_of(s.program) != "/"}
     generated = entrypoints.generate(inputs.starts, labels, listing, mounted)
-    lines, labels = _insert_before("user", lines, generated.te), generated.labels
+    te = macros.expand(macros.read_lines(_find(BASE, _MACROS)) + generated.te, defines)
+    lines, labels = _insert_before("user", lines, te), generated.labels
 
     refined = inputs.by_path.refine(lines, labels, joined["property_contexts"], inputs.layout)
     labels, joined["property_contexts"] = refined.labels, refined.property_contexts

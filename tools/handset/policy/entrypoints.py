@@ -52,7 +52,7 @@ class EntryPoint:
 @dataclass(frozen=True)
 class Generated:
     entry_points: tuple[EntryPoint, ...]
-    te: list[Line]
+    te: list[Line]  # may call macros
     labels: Labels
 
 
@@ -127,7 +127,7 @@ def generate(
             writer.grant(start.location, entry.domain, interpreter, _LOAD)
             writer.grant(start.location, _INIT, interpreter, _LOAD - {"map"})
         if start.interpreter or start.program == _SHELL:
-            writer.grant(start.location, entry.domain, _COMMANDS, _INHERITED - {"entrypoint"})
+            writer.te.setdefault(f"runs_commands({entry.domain})", start.location)
     te = [Line(location, text) for text, location in writer.te.items()]
     return Generated(tuple(entry for _, entry in entered), te, labelled)
 

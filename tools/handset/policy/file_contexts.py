@@ -7,8 +7,8 @@ together.
 import enum
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handset.errors import Diagnostic, Location, SourceErrors
@@ -91,6 +91,13 @@ class Labels:
         replaced = {(r.path, r.scope, r.suffix) for r in added if r.kind is None}
         kept = [r for r in self.rules if (r.path, r.scope, r.suffix) not in replaced]
         return Labels(kept + added)
+
+    def renamed(self, types: Mapping[str, str]) -> "Labels":
+        def rename(rule: Rule) -> Rule:
+            owner, _, name = (rule.context or "").rpartition(":")
+            return replace(rule, context=f"{owner}:{types[name]}") if name in types else rule
+
+        return Labels(map(rename, self.rules))
 
     def lookup(self, path: str, kind: str | None = "file") -> Rule | None:
         """The most specific rule for a normalised absolute path."""

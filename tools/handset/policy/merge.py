@@ -7,12 +7,12 @@ the compiled policy, so the neverallows have been checked and exclusions such as
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from handset.errors import source_error
 from handset.policy import cil
 from handset.policy.cil import Listing, Statement, Transition
-from handset.policy.file_contexts import Labels, Rule
+from handset.policy.file_contexts import Labels
 from handset.policy.mounts import GENFS_PREFIX, Mounts
 
 _ACCESS_RULES = ("allow", "auditallow", "dontaudit", "allowx", "auditallowx", "dontauditx")
@@ -53,7 +53,7 @@ def merge(
         {name: types for name, types in merged.items() if types},
         tuple(sorted(merger.dropped)),
     )
-    return summary, statements, Labels(_renamed(rule, merger.aliases) for rule in labels.rules)
+    return summary, statements, labels.renamed(merger.aliases)
 
 
 def _generic_types(listing: Listing, mounts: Mounts) -> dict[str, str]:
@@ -66,12 +66,6 @@ def _generic_types(listing: Listing, mounts: Mounts) -> dict[str, str]:
             raise source_error(mount.location, message, hint)
         generic[mount.point] = roots[mount.fs_type]
     return generic
-
-
-def _renamed(rule: Rule, aliases: dict[str, str]) -> Rule:
-    if rule.context is None or rule.type not in aliases:
-        return rule
-    return replace(rule, context=f"{rule.context.rpartition(':')[0]}:{aliases[rule.type]}")
 
 
 class _Merger:
