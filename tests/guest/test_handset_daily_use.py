@@ -63,7 +63,7 @@ def look_at_processes(guest):
     assert listing[0].split() == ["PID", "CONTEXT", "STAT", "COMMAND"]
     assert listing[1].split()[:2] == ["1", "system_u:system_r:init_t"]
     running = domains(guest)
-    assert running["init_t"] == ["init"] or running["init_t"] == ["/init"]
+    assert running["init_t"] == ["/init"]
     assert "[kthreadd]" in running["kernel_t"]
     for domain, program in {"adbd_t": "adbd", "dbusd_t": "dbus", "lighttpd_t": "lighttpd"}.items():
         assert program in running[domain][0]

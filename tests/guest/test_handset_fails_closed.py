@@ -52,7 +52,7 @@ def test_a_bad_service_is_named_and_the_rest_boots(device):
     device.write("sepolicy/nap.te", "daemon_domain(nap)\n")
     with booted(device, no_check=True) as guest:
         running = domains(guest)
-        assert running["nap_t"] == ["sleep 1003"]
+        assert running["nap_t"] == ["/system/bin/sleep 1003"]
         assert "lighttpd_t" in running
         assert "sleep 1001" not in str(running)
         logged = guest.log().splitlines()
