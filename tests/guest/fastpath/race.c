@@ -1,0 +1,169 @@
+/*
+ * One CPU takes permissions away and gives them back while the other keeps using them.
+ * An access that begins after the revocation has returned, and ends before the next grant begins,
+ * must be refused. The kernel's command line sets `rounds`.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "machine.h"
+
+#define TARGET "/tmp/target"
+
+enum phase {
+    CHANGING,
+    GRANTED,
+    REVOKED,
+    PHASES
+};
+enum access {
+    STAT,
+    FSTAT,
+    OPEN,
+    READ,
+    WRITE,
+    SEND,
+    ACCESSES
+};
+
+static const char *const access_names[] = {"stat", "fstat", "open", "read", "write", "send"};
+
+static struct {
+    atomic_uint moment; /* only ever grows; modulo PHASES it is the phase */
+    atomic_uint laps;
+    atomic_uint tally[ACCESSES][PHASES][2]; /* allowed, refused */
+} * shared;
+
+static int target, sockets[2];
+
+static void pin(int cpu)
+{
+    cpu_set_t set;
+
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    must(sched_setaffinity(0, sizeof(set), &set), "choosing a CPU");
+}
+
+static int attempt(enum access access)
+{
+    struct stat status;
+    char byte;
+    int fd;
+
+    switch (access) {
+    case STAT:
+        return stat(TARGET, &status);
+    case FSTAT:
+        return fstat(target, &status);
+    case OPEN:
+        fd = open(TARGET, O_RDONLY);
+        return fd < 0 ? -1 : close(fd);
+    case READ:
+        return pread(target, &byte, 1, 0);
+    case WRITE:
+        return pwrite(target, "x", 1, 0);
+    default:
+        return send(sockets[0], "", 0, 0);
+    }
+}
+
+static _Noreturn void use_permissions(void)
+{
+    pin(1);
+    set_domain("d0");
+    for (;; shared->laps++) {
+        for (enum access access = 0; access < ACCESSES; access++) {
+            unsigned before = shared->moment;
+            bool refused = attempt(access) < 0;
+
+            must(refused && errno != EACCES ? -1 : 0, access_names[access]);
+            shared->tally[access][before == shared->moment ? before % PHASES : CHANGING][refused]++;
+        }
+    }
+}
+
+static void enter(enum phase phase)
+{
+    shared->moment = shared->moment - shared->moment % PHASES + PHASES + phase;
+}
+
+/* Returns once every access has been tried from start to end in this phase. */
+static void hold(enum phase phase)
+{
+    enter(phase);
+    for (unsigned start = shared->laps; shared->laps - start < 2;)
+        usleep(100);
+    enter(CHANGING);
+}
+
+static void by_boolean(bool granted)
+{
+    set_boolean(0, granted);
+}
+
+static void by_load(bool granted)
+{
+    load_policy(granted ? 0 : 1);
+}
+
+static void by_setenforce(bool granted)
+{
+    set_enforcing(!granted);
+}
+
+static void by_relabel(bool granted)
+{
+    must(set_label(TARGET, granted ? "o0" : "o1"), "relabelling");
+}
+
+static void race(const char *name, void (*change)(bool granted), int rounds)
+{
+    for (int round = 0; round < rounds; round++) {
+        change(false);
+        hold(REVOKED);
+        change(true);
+        hold(GRANTED);
+    }
+    for (enum access access = 0; access < ACCESSES; access++) {
+        report("%s %s", name, access_names[access]);
+        for (enum phase phase = 0; phase < PHASES; phase++)
+            for (int refused = 0; refused < 2; refused++)
+                report(" %u", atomic_exchange(&shared->tally[access][phase][refused], 0));
+        report("\n");
+    }
+}
+
+int main(void)
+{
+    const char *text = getenv("rounds");
+    int rounds = must(text ? atoi(text) : -1, "rounds= is required");
+
+    machine_start();
+    load_policy(0);
+    must(mkdir("/tmp", 0777) | mount("tmpfs", "/tmp", "tmpfs", 0, NULL), "/tmp");
+    target = must(open(TARGET, O_RDWR | O_CREAT, 0666), TARGET);
+    must(write_text("/proc/self/attr/sockcreate", context_of("o0")), "labelling sockets");
+    must(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), "socketpair");
+    by_relabel(true);
+    set_enforcing(true);
+
+    pin(0);
+    shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (!must(shared == MAP_FAILED ? -1 : fork(), "starting the second process"))
+        use_permissions();
+    race("boolean", by_boolean, rounds);
+    race("load", by_load, rounds);
+    race("relabel", by_relabel, 10 * rounds);
+    by_boolean(false);
+    race("setenforce", by_setenforce, rounds);
+    machine_stop();
+}

@@ -1,0 +1,143 @@
+"""A bare machine for testing the kernel's fast paths: one program, small policies of its own."""
+
+import os
+import random
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from handset.board import BOARD, MIB
+from handset.build import host, images, toolchain
+from handset.build.kernel import Kernel
+from handset.build.tree import Tree
+from handset.options import Options
+from handset.vm import qemu
+
+SOURCES = Path(__file__).parent.parent / "guest/fastpath"
+DOMAINS = ("d0", "d1", "d2")
+TYPES = ("o0", "o1", "o2", "o3")
+_FILE = ("read", "write", "append", "getattr", "open", "execute", "ioctl")
+_SOCKET = ("read", "write", "getattr")
+# Whatever a policy does not declare is allowed, so these are all that can be refused.
+CLASSES = {
+    "dir": ("read", "write", "getattr", "open", "search"),
+    "file": _FILE,
+    "lnk_file": _FILE,
+    "chr_file": _FILE,
+    "fifo_file": _FILE,
+    "sock_file": _FILE,
+    "unix_stream_socket": _SOCKET,
+    "unix_dgram_socket": _SOCKET,
+    "fd": ("use",),
+    "process": ("transition", "dyntransition"),
+}
+# The kernel goes by their order, not their names.
+_INITIAL_SIDS = [f"initial{number}" for number in range(1, 28)]
+_KERNEL_COMPLAINT = re.compile(r"WARNING:|BUG:|Oops|Kernel panic|INFO: ")
+
+
+def _set(words: Sequence[str]) -> str:
+    return f"{{ {' '.join(words)} }}"
+
+
+def policy(rules: Sequence[str], seed: int, open_perms: bool = True) -> str:
+    """`rules` within a frame whose class numbers and path labels follow from `seed`."""
+    rng = random.Random(seed)
+    classes = rng.sample(sorted(CLASSES), len(CLASSES))
+    everything = _set(("base", *DOMAINS, *TYPES))
+    flash = ("//**", "/a", "/a/file", "/a/other", "/a/fifo", "/a/zero")
+    lines = [
+        *(f"class {name}" for name in classes),
+        *(f"sid {name}" for name in _INITIAL_SIDS),
+        "common shared { read }",
+        *(_declare(name, rng) for name in classes),
+        *(["policycap open_perms;"] if open_perms else []),
+        *(f"type {name};" for name in ("base", *DOMAINS, *TYPES)),
+        "bool b0 true; bool b1 false;",
+        f"allow base {everything}:{_set(classes)} *;",
+        f"allow {_set(DOMAINS)} base:{_set(classes)} *;",
+        # What a domain needs in order to leave itself.
+        f"allow {_set(DOMAINS)} {_set(DOMAINS)}:{{ process dir }} *;",
+        f"allow {_set(DOMAINS)} self:file {{ open write }};",
+        *rules,
+        f"role r; role r types {everything};",
+        "user u roles r;",
+        *(f"sid {name} u:r:base" for name in _INITIAL_SIDS),
+        "fs_use_task pipefs u:r:base; fs_use_task sockfs u:r:base;",
+        "fs_use_trans tmpfs u:r:o0;",
+        *(f"genfscon {name} / u:r:base" for name in ("rootfs", "proc", "selinuxfs", "jffs2")),
+        *(f'genfscon path.flash "{key}" u:r:{rng.choice(TYPES)}' for key in flash),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _declare(name: str, rng: random.Random) -> str:
+    own = [permission for permission in CLASSES[name] if permission != "read"]
+    rng.shuffle(own)
+    return f"class {name} {'inherits shared' if 'read' in CLASSES[name] else ''} {_set(own)}"
+
+
+def random_rules(seed: int) -> list[str]:
+    """Decides each permission by itself, so that no two of them can be confused unnoticed."""
+    rng = random.Random(seed)
+    forms = {
+        "allow {0}": 62,
+        "if (b0) {{ allow {0} }}": 6,
+        "if (!b1) {{ allow {0} }}": 6,
+        "allow {0} auditallow {0}": 4,
+        "allow {0} if (b1) {{ auditallow {0} }}": 4,
+        "dontaudit {0}": 4,
+        "": 14,
+    }
+    rules = []
+    for source in DOMAINS:
+        for target in (*DOMAINS, *TYPES):
+            for name, permissions in CLASSES.items():
+                for permission in permissions:
+                    form = rng.choices(list(forms), list(forms.values()))[0]
+                    # Or few paths could be walked to their end.
+                    if permission == "search" and rng.random() < 0.6:
+                        form = "allow {0}"
+                    rules.append(form.format(f"{source} {target}:{name} {permission};"))
+    return rules
+
+
+def program(name: str) -> Path:
+    shared = sorted([*SOURCES.glob("machine.[ch]"), *SOURCES.glob("audit.[ch]")])
+    return toolchain.program(f"fastpath-{name}", [SOURCES / f"{name}.c", *shared])
+
+
+def run(
+    kernel: Kernel, init: Path, policies: Sequence[str], arguments: str, cpus: int = 1
+) -> list[str]:
+    """Boots `init` as the only program and returns the lines of its report."""
+    host.require("checkpolicy", BOARD.qemu_package)
+    with tempfile.TemporaryDirectory() as folder:
+        disk = Path(folder, "disk")
+        disk.write_bytes(b"")
+        os.truncate(disk, 16 * MIB)
+        words = qemu.machine_arguments(Options(), cpus, memory=256)
+        words += ["-serial", "stdio", "-no-reboot", "-kernel", str(kernel.image)]
+        words += ["-initrd", str(ramdisk(Path(folder), kernel, init, policies))]
+        words += ["-drive", f"if=none,id=disk,format=raw,file={disk}"]
+        words += ["-device", "virtio-blk-device,drive=disk"]
+        words += ["-append", f"console={BOARD.console} panic=-1 loglevel=5 {arguments}"]
+        console = host.run(["timeout", "1800", *words])
+        lines = disk.read_bytes().rstrip(b"\0").decode().splitlines()
+    assert lines[-1:] == ["end"], console
+    assert not _KERNEL_COMPLAINT.search(console), console
+    return lines[:-1]
+
+
+def ramdisk(work: Path, kernel: Kernel, init: Path, policies: Sequence[str]) -> Path:
+    files = {"/init": init, "/mtdram.ko": kernel.folder / "modules/mtdram.ko"}
+    for number, text in enumerate(policies):
+        source, binary = work / f"policy{number}.conf", work / f"policy{number}"
+        source.write_text(text)
+        host.run(["checkpolicy", "-c", "33", "-U", "allow", "-o", binary, source])
+        files[f"/{binary.name}"] = binary
+    tree = Tree()
+    for path, file in files.items():
+        tree.add_file(path, file)
+    return images.ramdisk(tree)
