@@ -1,0 +1,236 @@
+"""Relabelling a tree: the multicore paper's splits, our setfiles and Debian's."""
+
+import argparse
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from handset import paths
+from handset.bench import arguments, device
+from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject, Target
+from handset.bench.rig import Rig, output
+from handset.build import product, store, toolchain
+from handset.errors import UsageError
+from handset.options import Options
+from handset.policy.compile import compile_policy
+from handset.vm.guest import Guest
+
+CLOCKS = ("wall", "icount")
+RULES = (0, 1000, 2000, 4000, 40000)
+PAPER_RULES = 4000
+CACHE_SIZES = (512, 1)
+DIRECTORIES = 100
+CPUS = 2
+
+_ROOT = "/tmp/tree"
+_SHARE = "/system/share/relabel"
+# {0} is a workload's folder in the guest. The first is the baseline.
+_SPLIT = "/system/bin/relabel-split {} {{0}}/contexts {{0}}/file_contexts"
+COMMANDS = {
+    "one": _SPLIT.format("1 spawn"),
+    "3U": _SPLIT.format("3 spawn"),
+    "6U": _SPLIT.format("6 spawn"),
+    "3UBW": _SPLIT.format("3 spin"),
+    "6UBW": _SPLIT.format("6 spin"),
+    "ours": "/system/bin/toolbox setfiles -T 1 {0}/file_contexts",
+    "ours-T": "/system/bin/toolbox setfiles -T 0 {0}/file_contexts",
+    "debian": "/sbin/setfiles -F -q -T 1 {0}/file_contexts",
+    "debian-T": "/sbin/setfiles -F -q -T 0 {0}/file_contexts",
+}
+# Table I of the paper: each split's gain in efficiency over one core, in %, by AVC size.
+_PAPER_GAINS = {
+    512: {"3U": -26, "6U": -38, "3UBW": -15, "6UBW": -7},
+    1: {"3U": 8, "6U": 11, "3UBW": 32, "6UBW": 43},
+}
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Each rule has a directory, a type and an allow rule. A fixed number of them is in use."""
+
+    rules: int
+
+    @property
+    def folder(self) -> str:
+        return f"{_SHARE}/{self.rules}"
+
+    @property
+    def types(self) -> list[str]:
+        return ["relabel_t", *(f"relabel{number}_t" for number in range(self.rules))]
+
+    def policy(self) -> str:
+        return "".join(
+            f"type {name}, file_type;\nallow sysadm_t {name}:file getattr;\n" for name in self.types
+        )
+
+    def file_contexts(self) -> str:
+        folders = [_ROOT, *(f"{_ROOT}/{number}" for number in range(self.rules))]
+        pairs = zip(folders, self.types, strict=True)
+        return "".join(f"{folder}(/.*)? {_context(name)}\n" for folder, name in pairs)
+
+    def directories(self) -> list[str]:
+        """As relabel-trial takes them, spread evenly over the rules."""
+        numbers = [
+            place * max(self.rules, DIRECTORIES) // DIRECTORIES for place in range(DIRECTORIES)
+        ]
+        types = self.types
+        return [f"{n}={_context(types[n + 1 if n < self.rules else 0])}" for n in numbers]
+
+
+def _context(type_name: str) -> str:
+    return f"system_u:object_r:{type_name}"
+
+
+def _sizes(word: str) -> list[int]:
+    numbers = word.split(",")
+    if not all(number.isdecimal() and int(number) <= 60000 for number in numbers):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a list of numbers up to 60000")
+    return sorted({*map(int, numbers)})
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--rules", type=_sizes, default=list(RULES), metavar="N,...", help="sizes of the rule set")
+    add("--files", type=arguments.positive, default=20, metavar="N", help="in each directory")
+    add(
+        "--methods",
+        type=arguments.some_of(list(COMMANDS)),
+        default=list(COMMANDS),
+        metavar="NAME,...",
+        help=f"of {', '.join(COMMANDS)}",
+    )
+
+
+def plan(args: argparse.Namespace, options: Options) -> Plan:
+    if options.kernel == "off":
+        raise UsageError("without SELinux there is nothing to relabel", "pick another kernel")
+    options = replace(options, cpus=1 if options.icount else options.cpus or CPUS)
+    workloads = [Workload(rules) for rules in args.rules]
+    rig = Rig.build(replace(options, device=_assemble(options, workloads)))
+    files = DIRECTORIES * (args.files + 1)
+    return Plan(
+        "Relabelling",
+        _metrics(args.rules),
+        [_subject(name, rig, workloads, args.files) for name in args.methods],
+        runs=1 if options.icount else 3,
+        center="median",
+        facts={
+            **device.versions("policycoreutils"),
+            "kernel": options.kernel,
+            "guest CPUs": str(options.cpus),
+            "files and directories": str(files),
+        },
+        notes=[
+            f"Each run labels {files} files and directories of a fresh tmpfs tree.",
+            "Start-up is the same command on an empty tree; per file is the rest, at AVC 512.",
+            *(
+                f"The paper's gains over one core at {PAPER_RULES} rules, AVC {size}: "
+                + ", ".join(f"{name} {gain:+}%" for name, gain in gains.items())
+                for size, gains in _PAPER_GAINS.items()
+            ),
+        ],
+    )
+
+
+def _metrics(sizes: Sequence[int]) -> list[Metric]:
+    target = Target("ours-T", 0.5, over="debian-T")
+    return [
+        *(
+            Metric(
+                f"{n} rules, AVC {cache}",
+                "ms",
+                "ratio",
+                target=target if n == PAPER_RULES else None,
+            )
+            for cache in CACHE_SIZES
+            for n in sizes
+        ),
+        *(Metric(f"{n} rules, start-up", "ms", "none") for n in sizes),
+        *(Metric(f"{n} rules, per file", "µs", "none") for n in sizes),
+    ]
+
+
+def _assemble(options: Options, workloads: Sequence[Workload]) -> Path:
+    init, sources = paths.PRODUCT / "init", device.SOURCES / "relabel"
+    shared = ["linux/relabel", "linux/file_labels", "linux/files", "rc/base"]
+    walker = [init / f"{name}.{ending}" for name in shared for ending in "ch"]
+    files = {
+        "system/bin/relabel-trial": toolchain.program("relabel-trial", [sources / "trial.c"]),
+        "system/bin/relabel-split": toolchain.program(
+            "relabel-split", [sources / "split.c", *walker], [f"-I{init}"]
+        ),
+    }
+    bare = device.assemble(options, ["policycoreutils"], files)
+    base = product.prepare(replace(options, device=bare))
+    for workload in workloads:
+        generated = _generate(workload, base.device.sepolicy)
+        policy = compile_policy(
+            generated / "sepolicy",
+            options.variant,
+            options.kernel == "tuned",
+            base.script,
+            base.tree,
+        )
+        files[f"{workload.folder[1:]}/policy"] = policy.binary
+        for name in ("contexts", "file_contexts"):
+            files[f"{workload.folder[1:]}/{name}"] = generated / name
+    return device.assemble(options, ["policycoreutils"], files)
+
+
+def _generate(workload: Workload, sepolicy: Path) -> Path:
+    texts = {
+        "sepolicy/relabel.te": workload.policy(),
+        "file_contexts": workload.file_contexts(),
+        "contexts": "".join(f"{_context(name)}\n" for name in workload.types),
+    }
+
+    def make(out: Path) -> None:
+        shutil.copytree(sepolicy, out / "sepolicy")
+        for name, text in texts.items():
+            (out / name).write_text(text)
+
+    return store.cached("relabel-workload", [texts, sepolicy], make)
+
+
+def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int) -> Subject:
+    def measure(number: int) -> Sample:
+        values: dict[str, float] = {}
+        with rig.seeded(number).boot() as guest:
+            for workload in workloads:
+                values |= _measure(guest, COMMANDS[name], workload, files_each)
+        return Sample(values)
+
+    return Subject(name, measure, [rig.inputs, COMMANDS[name], files_each])
+
+
+def _measure(guest: Guest, command: str, workload: Workload, files_each: int) -> dict[str, float]:
+    def trial(directories: Sequence[str], cache_size: int) -> float:
+        # A load empties the AVC, which a smaller limit alone would not.
+        script = f"""set -e
+            echo {cache_size} >/selinux/avc/cache_threshold
+            toybox load_policy {workload.folder}/policy
+            relabel-trial {_ROOT} {files_each} {" ".join(directories)} -- \\
+                {command.format(workload.folder)} {_ROOT}"""
+        return parse(output(guest, script), len(directories) * (files_each + 1))
+
+    row = f"{workload.rules} rules"
+    trial([], CACHE_SIZES[0])  # brings the program and its files into memory
+    start_up = trial([], CACHE_SIZES[0])
+    values = {f"{row}, AVC {size}": trial(workload.directories(), size) for size in CACHE_SIZES}
+    walk = values[f"{row}, AVC {CACHE_SIZES[0]}"] - start_up
+    per_file = 1000 * walk / (DIRECTORIES * (files_each + 1))
+    return {**values, f"{row}, start-up": start_up, f"{row}, per file": per_file}
+
+
+def parse(text: str, files: int) -> float:
+    """Milliseconds, if every file got its label."""
+    found = re.fullmatch(r"nanoseconds (\d+) files (\d+) wrong (\d+)", text.strip())
+    if not found:
+        raise InvalidRun(f"relabel-trial printed no result: {text.strip()}")
+    if int(found[2]) != files or int(found[3]):
+        raise InvalidRun(
+            f"{found[3]} of {found[2]} labels are wrong; {files} files were to be labelled"
+        )
+    return int(found[1]) / 1e6
