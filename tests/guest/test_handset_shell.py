@@ -1,7 +1,6 @@
-"""The commands of the console, and the line between it and the shell of adb."""
+"""The commands of the console, and the line between it and shell_t, both as root."""
 
 from support import web
-from support.adb import connected_adb
 from support.guest import assert_denied, domains, eventually, output, wait_until
 
 AS_SHELL = "runcon system_u:shell_r:shell_t"
@@ -19,8 +18,7 @@ def test_chcon_labels_a_file_in_memory(handset):
 
 
 def test_only_the_console_leaves_enforcing_mode(handset):
-    with connected_adb(handset) as adb:
-        assert adb("shell", "setenforce 0").returncode != 0
+    assert handset.sh(f"{AS_SHELL} setenforce 0").status != 0
     assert_denied(handset, "shell_t", "selinuxfs_t", "file", "write")
     assert output(handset, "getenforce") == "Enforcing"
     modes = output(handset, "setenforce 0 && getenforce && setenforce 1 && getenforce")
@@ -59,10 +57,10 @@ def test_one_log_of_bounded_size(handset):
     assert "kmsg: from-kmsg" in text
     assert "avc:  denied" in text
 
-    output(
-        handset, "for i in $(seq 300); do logger -t flood $i $(printf %1000s x | tr ' ' x); done"
-    )
-    handset.log()
+    for hundreds in range(3):
+        numbers = f"$(seq {hundreds * 100 + 1} {hundreds * 100 + 100})"
+        output(handset, f"for i in {numbers}; do echo flood: $i {'x' * 900}; done >/dev/kmsg")
+        handset.log()
     kept = handset.run("logcat").stdout
     assert len(kept) <= 256 << 10
     assert b"flood: 300 " in kept

@@ -1,7 +1,10 @@
 """Where the product's own files, the cache and kept state live."""
 
 import os
+import re
 from pathlib import Path
+
+from handset.errors import HandsetError
 
 PACKAGE = Path(__file__).resolve().parent
 # An installed package carries init/, sepolicy/ and the rest; a checkout has them at its top.
@@ -10,7 +13,13 @@ DEFAULT_DEVICE = PRODUCT / "device" / "handset"
 
 
 def cache_dir() -> Path:
-    return _xdg("XDG_CACHE_HOME", ".cache")
+    folder = _xdg("XDG_CACHE_HOME", ".cache")
+    if re.search(r"[\s:]", str(folder)):
+        raise HandsetError(
+            f"the kernel cannot be built in {folder}: the path has a blank or a colon",
+            "set XDG_CACHE_HOME to another folder",
+        )
+    return folder
 
 
 def state_dir(device: Path) -> Path:

@@ -62,7 +62,7 @@ def spec(name: str) -> KernelSpec:
     if name != "off":
         fragments.append("selinux.config")
     if name == "tuned":
-        fragments += [f for f in ("path-labels.config", "tuned.config") if (CONFIG / f).exists()]
+        fragments += ["path-labels.config", "tuned.config"]
         patches = sorted(PATCHES.glob("*.patch"))
     config = "".join((CONFIG / fragment).read_text() for fragment in fragments)
     return KernelSpec(name, config, tuple(patches))
