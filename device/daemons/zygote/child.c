@@ -15,9 +15,10 @@
 #include <syslog.h>
 #include <unistd.h>
 
-/* A child reports on this descriptor: a lone NUL when it is ready, or else why it is not. */
+/* A child reports on this descriptor: an empty string when it is ready, or why it is not. */
 enum {
-    REPORT_FD = STDERR_FILENO + 1
+    REPORT_FD = STDERR_FILENO + 1,
+    MAX_REPORT = 256,
 };
 
 /* Loading runs the app's constructors, which need never return. */
@@ -44,9 +45,18 @@ static void set_title(const char *name)
     prctl(PR_SET_NAME, dot ? dot + 1 : name);
 }
 
+static void send_report(const char *message)
+{
+    if (write(REPORT_FD, message, strlen(message) + 1) < 0)
+        _exit(EXIT_FAILURE);
+    close(REPORT_FD);
+}
+
 _Noreturn static void give_up(const char *step, const char *cause)
 {
-    dprintf(REPORT_FD, "%s: %s", step, cause);
+    char message[MAX_REPORT];
+    snprintf(message, sizeof(message), "%s: %s", step, cause);
+    send_report(message);
     _exit(EXIT_FAILURE);
 }
 
@@ -97,9 +107,7 @@ _Noreturn static void become_app(const struct child *child, int report)
     int (*app_main)(int, char **) = code ? (int (*)(int, char **))dlsym(code, "app_main") : NULL;
     if (!app_main)
         give_up("loading", dlerror());
-    if (write(REPORT_FD, "", 1) != 1)
-        _exit(EXIT_FAILURE);
-    close(REPORT_FD);
+    send_report("");
 
     int argc = 0;
     while (child->argv[argc])
@@ -113,7 +121,7 @@ static bool await_report(int report, const char *name, struct reply *reply)
     if (poll(&ready, 1, LOAD_TIMEOUT_MS) != 1)
         return reply_fail(reply, "%s did not finish loading", name);
 
-    char message[256] = "";
+    char message[MAX_REPORT + 1] = "";
     if (read(report, message, sizeof(message) - 1) <= 0)
         return reply_fail(reply, "%s died while loading", name);
     return message[0] == '\0' || reply_fail(reply, "cannot start %s: %s", name, message);

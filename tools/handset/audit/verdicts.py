@@ -1,0 +1,89 @@
+"""Puts trials, AVC records, the policy's answers and the exceptions together, cell by cell."""
+
+import enum
+import errno
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from handset.audit.attempts import ATTEMPTS, Attempt, Trial
+from handset.audit.exceptions import Exemption
+from handset.audit.image import Image
+
+
+@dataclass(frozen=True)
+class Outcome:
+    error: int  # errno, or 0
+    logged: bool  # an AVC record of this domain names this trial
+
+
+# (domain, attempt's name) -> how each trial ended in one boot
+Outcomes = Mapping[tuple[str, str], Mapping[Trial, Outcome]]
+
+
+class Verdict(enum.Enum):
+    REFUSED = "."
+    REFUSED_BY_POLICY = "p"
+    EXCEPTED = "E"
+    ALLOWED = "X"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a domain can do."""
+
+    target: str
+    seen: bool  # the probe did it; otherwise only the policy says so
+    from_merging: bool
+    exemption: Exemption | None
+
+
+@dataclass(frozen=True)
+class Cell:
+    domain: str
+    attempt: Attempt
+    proven: bool  # each trial failed with an AVC record, and succeeded when permissive
+    findings: tuple[Finding, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(finding.exemption is None for finding in self.findings):
+            return Verdict.ALLOWED
+        if self.findings:
+            return Verdict.EXCEPTED
+        return Verdict.REFUSED if self.proven else Verdict.REFUSED_BY_POLICY
+
+
+def judge(
+    image: Image, audited: Outcomes, permissive: Outcomes, exemptions: Sequence[Exemption]
+) -> list[Cell]:
+    cells = []
+    for domain in image.audited:
+        for attempt in ATTEMPTS:
+            trials = audited.get((domain, attempt.name), {})
+            twins = permissive.get((domain, attempt.name), {})
+            done = {trial.target for trial, outcome in trials.items() if outcome.error == 0}
+            findings = _findings(image, domain, attempt, done, exemptions)
+            cells.append(Cell(domain, attempt, _is_proven(trials, twins), findings))
+    return cells
+
+
+def _is_proven(trials: Mapping[Trial, Outcome], twins: Mapping[Trial, Outcome]) -> bool:
+    # A service that is not running is no target.
+    made = {trial: outcome for trial, outcome in trials.items() if outcome.error != errno.ESRCH}
+    return bool(made) and all(
+        outcome.error and outcome.logged and trial in twins and twins[trial].error == 0
+        for trial, outcome in made.items()
+    )
+
+
+def _findings(
+    image: Image, domain: str, attempt: Attempt, done: set[str], exemptions: Sequence[Exemption]
+) -> tuple[Finding, ...]:
+    written = set(attempt.granted(image, image.as_written, domain))
+    loaded = set(attempt.granted(image, image.as_loaded, domain))
+    findings = []
+    for target in sorted(done | written | loaded):
+        merged = target in loaded - written
+        covering = (e for e in exemptions if e.covers(domain, attempt.name, target, merged))
+        findings.append(Finding(target, target in done, merged, next(covering, None)))
+    return tuple(findings)
