@@ -11,7 +11,11 @@ shielded($1_t)
 ')
 
 # runs_commands(foo_t): runs the shell and the commands of /system, staying in its own domain.
-define(`runs_commands', `allow $1 system_command:file { file_execute execute_no_trans };')
+# The shell always looks for its controlling terminal.
+define(`runs_commands', `
+allow $1 system_command:file { file_execute execute_no_trans };
+allow $1 own_tty_t:chr_file { open read write };
+')
 
 # login_daemon(foo): foo_t starts shells through /sbin/sh, in shell_t, on ptys or pipes.
 define(`login_daemon', `

@@ -145,6 +145,6 @@ def test_init_cannot_undo_its_own_confinement(guest):
     assert_denied(guest, "init_t", "security_t", "security", "load_policy")
     assert_denied(guest, "init_t", "init_t", "process", "setcurrent")
     assert output(guest, "getenforce") == "Enforcing"
-    assert list(domains(guest)["init_t"]) == ["init"]
+    assert output(guest, "cat /proc/1/attr/current").startswith("system_u:system_r:init_t")
     # The administrator can.
     assert output(guest, "setenforce 0 && getenforce && setenforce 1") == "Permissive"
