@@ -1,4 +1,4 @@
-"""Runs the walk-through's `sh` blocks. Each line of a `text` block must be in the output before it."""
+"""Runs the walk-through: each line of a `text` block is in the output of the `sh` block above."""
 
 import os
 import re
