@@ -383,6 +383,12 @@ def test_bad_options_are_refused(guest, options):
     play(guest, f"{mount('jffs2', options)} -> EINVAL")
 
 
+@jffs2_only
+def test_the_file_system_itself_may_be_given_a_label(guest, fs):
+    options = "pathlabels=test,fscontext=system_u:object_r:data_file_t"
+    play(guest, f"{again(fs, options)} \n label app -> green_t")
+
+
 def test_choosing_rules_needs_a_permission(guest):
     script = f"""
         {become("visitor_t")}
