@@ -93,11 +93,10 @@ def _sizes(word: str) -> list[int]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--rules", type=_sizes, default=list(RULES), metavar="N,...", help="sizes of the rule set")
-    add("--files", type=arguments.positive, default=20, metavar="N", help="in each directory")
+    add("--files", type=arguments.positive, default=4, metavar="N", help="in each directory")
     add(
         "--methods",
         type=arguments.some_of(list(COMMANDS)),
-        default=list(COMMANDS),
         metavar="NAME,...",
         help=f"of {', '.join(COMMANDS)}",
     )
@@ -110,10 +109,12 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
     workloads = [Workload(rules) for rules in args.rules]
     rig = Rig.build(replace(options, device=_assemble(options, workloads)))
     files = DIRECTORIES * (args.files + 1)
+    # On one CPU, -T 0 is -T 1.
+    methods = args.methods or [m for m in COMMANDS if options.cpus != 1 or not m.endswith("-T")]
     return Plan(
         "Relabelling",
-        _metrics(args.rules),
-        [_subject(name, rig, workloads, args.files) for name in args.methods],
+        _metrics(args.rules, "-T" if "debian-T" in methods else ""),
+        [_subject(name, rig, workloads, args.files) for name in methods],
         runs=1 if options.icount else 3,
         center="median",
         facts={
@@ -134,8 +135,8 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
     )
 
 
-def _metrics(sizes: Sequence[int]) -> list[Metric]:
-    target = Target("ours-T", 0.5, over="debian-T")
+def _metrics(sizes: Sequence[int], threaded: str) -> list[Metric]:
+    target = Target(f"ours{threaded}", 0.5, over=f"debian{threaded}")
     return [
         *(
             Metric(
@@ -198,6 +199,8 @@ def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int
     def measure(number: int) -> Sample:
         values: dict[str, float] = {}
         with rig.seeded(number).boot() as guest:
+            # Once unmeasured, so that the program and its libraries are in memory.
+            _trial(guest, COMMANDS[name], workloads[0], [], 0, CACHE_SIZES[0])
             for workload in workloads:
                 values |= _measure(guest, COMMANDS[name], workload, files_each)
         return Sample(values)
@@ -206,22 +209,33 @@ def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int
 
 
 def _measure(guest: Guest, command: str, workload: Workload, files_each: int) -> dict[str, float]:
-    def trial(directories: Sequence[str], cache_size: int) -> float:
-        # A load empties the AVC, which a smaller limit alone would not.
-        script = f"""set -e
-            echo {cache_size} >/selinux/avc/cache_threshold
-            toybox load_policy {workload.folder}/policy
-            relabel-trial {_ROOT} {files_each} {" ".join(directories)} -- \\
-                {command.format(workload.folder)} {_ROOT}"""
-        return parse(output(guest, script), len(directories) * (files_each + 1))
+    output(guest, f"cat {workload.folder}/* >/dev/null")
+    start_up = _trial(guest, command, workload, [], 0, CACHE_SIZES[0])
+    totals = {
+        size: _trial(guest, command, workload, workload.directories(), files_each, size)
+        for size in CACHE_SIZES
+    }
+    per_file = 1000 * (totals[CACHE_SIZES[0]] - start_up) / (DIRECTORIES * (files_each + 1))
+    values = {f"AVC {size}": total for size, total in totals.items()}
+    values |= {"start-up": start_up, "per file": per_file}
+    return {f"{workload.rules} rules, {name}": value for name, value in values.items()}
 
-    row = f"{workload.rules} rules"
-    trial([], CACHE_SIZES[0])  # brings the program and its files into memory
-    start_up = trial([], CACHE_SIZES[0])
-    values = {f"{row}, AVC {size}": trial(workload.directories(), size) for size in CACHE_SIZES}
-    walk = values[f"{row}, AVC {CACHE_SIZES[0]}"] - start_up
-    per_file = 1000 * walk / (DIRECTORIES * (files_each + 1))
-    return {**values, f"{row}, start-up": start_up, f"{row}, per file": per_file}
+
+def _trial(
+    guest: Guest,
+    command: str,
+    workload: Workload,
+    directories: Sequence[str],
+    files_each: int,
+    cache_size: int,
+) -> float:
+    # A load empties the AVC, which a smaller limit alone would not.
+    script = f"""set -e
+        echo {cache_size} >/selinux/avc/cache_threshold
+        toybox load_policy {workload.folder}/policy
+        relabel-trial {_ROOT} {files_each} {" ".join(directories)} -- \\
+            {command.format(workload.folder)} {_ROOT}"""
+    return parse(output(guest, script), len(directories) * (files_each + 1))
 
 
 def parse(text: str, files: int) -> float:
