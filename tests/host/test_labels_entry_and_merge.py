@@ -7,7 +7,7 @@ from handset.policy.query import Policy
 from support.devices import TestDevice
 from support.policies import compiled, service
 
-DAEMONS = ["own", "one", "two", "sleeper", "scripted", "chosen", "tenant", "task", "both"]
+DAEMONS = ["own", "one", "two", "sleeper", "scripted", "chosen", "tenant", "task", "both", "hook"]
 TE = """
 daemon_domain(runner)
 allow runner_t system_file_t:file { execute execute_no_trans };
@@ -50,6 +50,7 @@ SERVICES = [
     service("both", "/system/bin/both", "both_t"),
     service("without", "/system/bin/both"),
     service("misspelt", "/system/bin/misspelt", "nothing_t"),
+    "    onrestart exec system_u:system_r:hook_t -- /system/bin/hook\n",
     "on boot\n    exec system_u:system_r:task_t root -- /system/bin/task\n",
 ]
 
@@ -85,6 +86,7 @@ def merged(built):
         ("chosen_t", "/system/bin/chosen", "chosen_exec_t"),
         ("tenant_t", "/data/tenant", "tenant_exec_t"),
         ("task_t", "/system/bin/task", "task_exec_t"),
+        ("hook_t", "/system/bin/hook", "hook_exec_t"),
         ("both_t", "/system/bin/both", "both_entry_t"),
     ],
 )

@@ -89,6 +89,17 @@ def test_a_faulty_mount_is_named(second, message):
         mounts_of("mount jffs2 x /a pathlabels=one", second).genfscon(labels_of("/a(/.*)? u:r:a"))
 
 
+def test_rules_that_can_label_nothing_are_warned_of():
+    tree = Tree()
+    tree.add_symlink("/var", "/data/var")
+    mounts = mounts_of("mount jffs2 x /data pathlabels=data", "mount vfat y /card", tree=tree)
+    patterns = ["/var", "/var/log(/.*)?", "/data/var/log", "/card(/.*)?", "/card/x", "/dev/.*"]
+    labels = labels_of("".join(f"{pattern} u:r:t\n" for pattern in patterns))
+    link, card = mounts.idle_rules(tree, labels)
+    assert (link.location.line, link.hint) == (2, "write /data/var/log(/.*)?")
+    assert card.location.line == 5 and "all of /card has one label" in card.message
+
+
 def test_hard_links_must_share_their_label(device):
     first = device.write("system/share/one", "text")
     os.link(first, first.with_name("two"))

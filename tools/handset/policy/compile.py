@@ -113,7 +113,7 @@ def compile_policy(
         mounts=mounts.labelled,
         entry_points=summary.entry_points,
         merge=merged,
-        warnings=summary.warnings,
+        warnings=(*summary.warnings, *mounts.idle_rules(tree, summary.labels)),
     )
 
 

@@ -82,11 +82,13 @@ def _commands(script: Script) -> Iterator[tuple[Location, str | None, str]]:
             yield service.context.location, service.context.args[0], service.program
         elif service.args:
             yield service.location, None, service.program
-    for command in script.commands("exec", "exec_background"):
-        args = command.args
+    commands = [(command.location, command.words) for command in script.commands()]
+    for service in script.services:
+        commands += [(o.location, o.args) for o in service.options if o.keyword == "onrestart"]
+    for location, (keyword, *args) in commands:
         end = args.index("--") if "--" in args else -1
-        if args[end + 1 :]:
-            yield command.location, args[0] if end > 0 else None, args[end + 1]
+        if keyword in ("exec", "exec_background") and args[end + 1 :]:
+            yield location, args[0] if end > 0 else None, args[end + 1]
 
 
 def _interpreter(tree: Tree, program: str) -> str | None:

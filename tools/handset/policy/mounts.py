@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handset.build.rc import Script
@@ -16,6 +16,7 @@ from handset.policy.macros import Line
 GENFS_PREFIX = "path."
 _NAME = re.compile(r"[A-Za-z0-9_]{1,32}")
 _KEY_ENDINGS = {Scope.EXACT: "", Scope.CHILDREN: "//*", Scope.TREE: "//**"}
+_WITHOUT_XATTRS = {"jffs2", "squashfs", "ubifs", "vfat"}
 _NOT_A_NEW_MOUNT = {"remount", "bind", "rbind", "private", "shared", "slave", "unbindable"}
 
 
@@ -100,6 +101,22 @@ class Mounts:
                 yield path, scope, None, rule
             else:
                 yield from ((path, scope, kind, rule) for kind, rule in by_kind.items() if rule)
+
+    def idle_rules(self, tree: Tree, labels: Labels) -> Iterator[Diagnostic]:
+        """Warns of rules that can never label the files that they name."""
+        by_path = {mount.point for mount in self.labelled}
+        fixed = {m.point for m in self.all if m.fs_type in _WITHOUT_XATTRS} - by_path
+        for rule in labels.rules:
+            real = tree.resolve(rule.path, follow_last=rule.scope in (Scope.TREE, Scope.CHILDREN))
+            point = self.point_of(rule.path)
+            if real != posixpath.normpath(rule.path):
+                message = f"{rule.pattern} leads through a symbolic link, and labels nothing there"
+                hint = f"write {replace(rule, path=real).pattern}"
+                yield Diagnostic(rule.location, "warning", message, hint)
+            elif point in fixed and rule.path != point:
+                message = f"{rule.pattern} has no effect: all of {point} has one label"
+                hint = "JFFS2, UBIFS and squashfs can be mounted with pathlabels=NAME; vfat cannot"
+                yield Diagnostic(rule.location, "warning", message, hint)
 
     def check_hard_links(self, tree: Tree, labels: Labels) -> None:
         """Refuses two names of one host file that one image would label differently."""
