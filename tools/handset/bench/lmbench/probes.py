@@ -117,6 +117,7 @@ PROBES = (
         f"$timed lat_ctx $N -s 16 {' '.join(map(str, CONTEXT_SWITCHERS))}",
         {f"switch-{count}": f"{count} {_NUMBER}" for count in CONTEXT_SWITCHERS},
         chatter=r'"size=16k ovr=[\d.]+',
+        icount_millions=6,
         is_difference=True,
     ),
     _files("rotate", SCRATCH),

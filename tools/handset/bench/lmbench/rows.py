@@ -7,7 +7,7 @@ from handset.bench.lmbench.probes import PROBES
 from handset.bench.model import Metric, Target
 
 NAMES = tuple(row for probe in PROBES for row in probe.rows)
-DEFAULT = tuple(name for name in NAMES if name != "shell-scripts")  # slow, and not lmbench's own
+DEFAULT = tuple(name for name in NAMES if name != "shell-scripts")  # `peers` brings its tools
 
 PAPERS: dict[str, dict[str, float]] = {
     papers.ANDROID: {  # Table 1

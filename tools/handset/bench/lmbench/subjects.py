@@ -19,12 +19,13 @@ PROGRAMS = (
 
 
 def add_rows(parser: argparse.ArgumentParser, default: Sequence[str] = rows.DEFAULT) -> None:
+    known = [name for name in rows.NAMES if name in (*rows.DEFAULT, *default)]
     parser.add_argument(
         "--rows",
-        type=arguments.some_of(rows.NAMES),
+        type=arguments.some_of(known),
         default=list(default),
         metavar="A,B*",
-        help=f"only these rows, of: {' '.join(rows.NAMES)}",
+        help=f"only these rows, of: {' '.join(known)}",
     )
 
 
@@ -37,7 +38,6 @@ def install(
     added: device.Files = {
         **{f"system/bin/{name}": programs / name for name in PROGRAMS},
         f"data{probes.HELLO}": "/system/bin/hello",
-        "system/bin/shell-scripts": sources / "shell-scripts",
         "system/bin/lat_files": toolchain.program(
             "lat_files", [sources / "lat_files.c"], toolchain=glibc
         ),
@@ -46,7 +46,9 @@ def install(
         ),
         **(files or {}),
     }
-    return replace(options, device=device.assemble(options, [PACKAGE, *packages], added))
+    folder = device.assemble(options, [PACKAGE, *packages], added)
+    # A random layout changes the number of page tables, and so the cost of a fork, by chance.
+    return replace(options, device=folder, append=f"norandmaps {options.append}".strip())
 
 
 def subject(

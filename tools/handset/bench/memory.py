@@ -1,0 +1,26 @@
+"""The RAM that a guest has in use, by the embedded paper's method: what is no longer free."""
+
+import re
+
+from handset.bench.model import InvalidRun
+from handset.bench.rig import Rig, output
+from handset.vm.guest import Guest
+
+PAGE_KB = 4
+# Twice, because objects that the first pass releases are freed only after a grace period.
+_SETTLE = "sync; for pass in 1 2; do echo 3 > /proc/sys/vm/drop_caches; sleep 2; done"
+
+
+def used_kb(rig: Rig, guest: Guest) -> int:
+    """Counts the kernel's own code too, which MemTotal leaves out."""
+    fitted = rig.options.memory or rig.built.product.device.memory
+    return fitted * 1024 - free_kb(output(guest, f"set -e; {_SETTLE}; cat /proc/zoneinfo"))
+
+
+def free_kb(zoneinfo: str) -> int:
+    """MemFree, plus the free pages that it misses because they wait on a CPU's own list."""
+    free = re.findall(r"^ +pages free +(\d+)$", zoneinfo, re.MULTILINE)
+    waiting = re.findall(r"^ +count: +(\d+)$", zoneinfo, re.MULTILINE)
+    if not free or not waiting:
+        raise InvalidRun("/proc/zoneinfo does not tell the free pages")
+    return sum(map(int, free + waiting)) * PAGE_KB
