@@ -32,7 +32,7 @@ def comparable(lines):
         if line.startswith(("load", "boolean", "setenforce")):
             ordered += sorted(permissive)
             permissive.clear()
-        ordered.append(re.sub(r" pid=\d+", "", line))
+        ordered.append(re.sub(r'(pid=|name="|/proc/)\d+', r"\1", line))
     return ordered + sorted(permissive)
 
 
