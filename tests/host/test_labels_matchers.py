@@ -52,13 +52,21 @@ BAD_PATTERNS = [
 def c_matcher(tmp_path_factory):
     """Runs init's matcher, under sanitizers, on a file's bytes and (path, kind) pairs."""
     source = Path(__file__).with_name("file_labels_driver.c")
-    driver = build_driver(source, "linux/file_labels.c", "linux/files.c", "rc/base.c")
+    driver = build_driver(
+        source,
+        "linux/file_labels.c",
+        "linux/files.c",
+        "rc/base.c",
+        flags=["-Wl,--wrap=calloc,--wrap=realloc"],
+    )
     rules = tmp_path_factory.mktemp("matcher") / "file_contexts"
 
-    def run(text, queries=()):
+    def run(text, queries=(), failing_allocation=0):
         rules.write_bytes(text.encode())
         lines = "".join(f"{MODES[kind]:o} {path}\n" for path, kind in queries)
-        done = subprocess.run([driver, rules], input=lines.encode(), capture_output=True)
+        done = subprocess.run(
+            [driver, rules, str(failing_allocation)], input=lines.encode(), capture_output=True
+        )
         assert done.returncode in (0, 3), done.stderr.decode()
         return done.stdout.decode().splitlines()
 
@@ -220,3 +228,9 @@ def test_the_guest_reads_files_as_people_save_them(c_matcher):
 def test_each_distinct_context_is_validated_once(c_matcher):
     text = "".join(f"/{number} u:r:t{number % 3}\n" for number in range(3000))
     assert c_matcher(text) == [f"validated u:r:t{number}" for number in range(3)]
+
+
+def test_a_failed_allocation_is_reported_and_leaks_nothing(c_matcher):
+    outcomes = [c_matcher("/a u:r:a\n", [("/a", "file")], number)[0] for number in range(1, 9)]
+    failures = outcomes[: outcomes.index("u:r:a")]
+    assert len(failures) >= 4 and all("memory" in failure for failure in failures)

@@ -10,11 +10,12 @@ FLAGS = ["-std=c17", "-D_GNU_SOURCE", "-O1", "-pthread"]
 FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
-def build_driver(driver: Path, *init_sources: str) -> Path:
+def build_driver(driver: Path, *init_sources: str, flags=()) -> Path:
     sources = [driver, *(INIT / name for name in init_sources)]
 
     def make(out):
         host.require("gcc", "libc6-dev")
-        host.run(["gcc", *FLAGS, f"-I{INIT}", *sources, "-o", out / "driver"])
+        host.run(["gcc", *FLAGS, *flags, f"-I{INIT}", *sources, "-o", out / "driver"])
 
-    return store.cached(driver.stem, [sources, sorted(INIT.rglob("*.h")), FLAGS], make) / "driver"
+    inputs = [sources, sorted(INIT.rglob("*.h")), FLAGS, flags]
+    return store.cached(driver.stem, inputs, make) / "driver"
