@@ -42,7 +42,7 @@ def await_card(guest, state):
 @contextmanager
 def card_removed(guest):
     """Unbinding the driver makes the kernel send the same events as pulling a card would."""
-    card = output(guest, "basename $(readlink /sys/block/vdb/device)")
+    card = output(guest, "basename $(readlink /sys/block/vd[bc]/device)")
     output(guest, f"cd {CARD_DRIVER} && ls bind unbind && echo {card} >unbind")
     await_card(guest, "removed")
     yield
@@ -129,6 +129,15 @@ def test_the_card_is_unmounted_and_mounted_on_the_kernels_events(guest):
     assert output(guest, "cat /sdcard/file") == "kept"
 
 
+def test_a_card_that_was_pulled_while_in_use_is_mounted_again(guest):
+    holder = output(guest, "exec 5</sdcard/file; sleep 900 <&5 >/dev/null 2>&1 & echo $!")
+    with card_removed(guest):
+        pass
+    await_card(guest, "mounted")
+    assert output(guest, "grep /sdcard /proc/mounts").startswith("/dev/block/vdc ")
+    output(guest, f"kill {holder}")
+
+
 def test_a_crash_leaves_a_tombstone(guest):
     assert guest.run("misbehave", "crash").status == 128 + 11
     tombstone = output(guest, "cat /data/tombstones/tombstone_00")
@@ -152,7 +161,7 @@ def test_a_crash_loop_keeps_ten_tombstones(guest):
 
 
 def test_a_card_without_a_file_system_is_reported(guest):
-    output(guest, "head -c 512 /dev/zero >/dev/block/vdb && sync")
+    output(guest, "head -c 512 /dev/zero >$(ls /dev/block/vd[bc]) && sync")
     with card_removed(guest):
         pass
     await_card(guest, "unmountable")

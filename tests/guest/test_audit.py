@@ -10,13 +10,20 @@ DAEMONS = {"adbd", "dbusd", "debuggerd", "installd", "lighttpd", "logd", "mountd
 DAEMONS |= {"servicemanager", "zygote"}
 # squashfs refuses before SELinux is asked, and no probe could return from another domain.
 NEVER_TRIED = {"system", "become"}
-SERVICES_ANSWER = """
-    service wait contacts && service call contacts list &&
-    pm install /sdcard/notes.apk && am start org.sehandset.notes &&
-    dbus-send --system --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetId &&
-    printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -W 60 127.0.0.1 80 | grep -q '200 OK' &&
-    nc -z 127.0.0.1 5555 &&
-    { sh -c 'kill -ABRT $$'; [ -s /data/tombstones/tombstone_00 ]; }
+SERVICES_ANSWER = r"""
+    set -e
+    service wait contacts
+    service call contacts list
+    pm install /sdcard/notes.apk
+    am start org.sehandset.notes
+    dbus-send --system --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetId
+    wget -O - http://127.0.0.1/
+    sh -c 'kill -ABRT $$' || test -s /data/tombstones/tombstone_00
+    nc 127.0.0.1 5555 |&
+    printf 'CNXN\1\0\0\1\0\20\0\0\0\0\0\0\0\0\0\0\274\261\247\261' >&p
+    read -pN4 greeting
+    kill $!
+    test "$greeting" = CNXN
 """
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from handset import paths
 from handset.build import host
-from support import apk
+from support import apk, sanitized
 
 DAEMONS = paths.PRODUCT / "device/daemons"
 REFUSED = 3
@@ -23,9 +23,7 @@ def send(tmp_path_factory):
     units = ["framework/command.c", "framework/packages.c", "framework/seapp.c"]
     sources = [DAEMONS / unit for unit in [*units, "installd/archive.c"]]
     sources.append(Path(__file__).with_name("android_driver.c"))
-    flags = ["-std=c17", "-D_GNU_SOURCE", "-g", "-fsanitize=address,undefined"]
-    flags += ["-fno-sanitize-recover", f"-I{DAEMONS}"]
-    host.run(["gcc", *flags, "-o", program, *sources, "-lminizip"])
+    host.run(["gcc", *sanitized.FLAGS, f"-I{DAEMONS}", "-o", program, *sources, "-lminizip"])
 
     def send(packed):
         done = subprocess.run([program], input=packed, capture_output=True)

@@ -28,8 +28,9 @@ enum {
 };
 
 struct card {
-    const char *device;
+    char device[128];
     const char *mount_point;
+    char slot[256]; /* the folder of sysfs in which the card was last seen */
 };
 
 /* In version 1 of the property protocol, which is one message and no reply. */
@@ -99,26 +100,40 @@ static void wait_for_node(const struct card *card)
         nanosleep(&(struct timespec){.tv_nsec = 1000000000 / POLLS_A_SECOND}, NULL);
 }
 
-/* An event is a series of strings, KEY=VALUE after the first. */
-static bool has_field(const char *event, size_t size, const char *key, const char *value)
+/* An event is a series of strings, KEY=VALUE after the first. An absent field is empty. */
+static const char *field(const char *event, size_t size, const char *key)
 {
-    for (const char *field = event; field < event + size; field += strlen(field) + 1) {
-        if (strncmp(field, key, strlen(key)) == 0)
-            return strcmp(field + strlen(key), value) == 0;
+    for (const char *at = event; at < event + size; at += strlen(at) + 1) {
+        if (strncmp(at, key, strlen(key)) == 0)
+            return at + strlen(key);
     }
-    return false;
+    return "";
 }
 
-static void handle_event(const struct card *card, const char *event, size_t size)
+static void handle_event(struct card *card, const char *event, size_t size)
 {
-    if (!has_field(event, size, "SUBSYSTEM=", "block") ||
-        !has_field(event, size, "DEVNAME=", strrchr(card->device, '/') + 1))
+    const char *action = field(event, size, "ACTION=");
+    const char *path = field(event, size, "DEVPATH=");
+    const char *name = strrchr(path, '/');
+    if (!name || strcmp(field(event, size, "SUBSYSTEM="), "block") != 0)
         return;
 
-    if (has_field(event, size, "ACTION=", "add")) {
+    char slot[sizeof(card->slot)];
+    snprintf(slot, sizeof(slot), "%.*s", (int)(name - path), path);
+    char *own_name = strrchr(card->device, '/');
+    bool added = strcmp(action, "add") == 0;
+
+    /* While a file of the old card is open its name is taken, and the new card gets another. */
+    if (added && strcmp(slot, card->slot) == 0)
+        snprintf(own_name, sizeof(card->device) - (size_t)(own_name - card->device), "%s", name);
+    if (strcmp(name, own_name) != 0)
+        return;
+
+    memcpy(card->slot, slot, sizeof(slot));
+    if (added) {
         wait_for_node(card);
         catch_up(card);
-    } else if (has_field(event, size, "ACTION=", "remove")) {
+    } else if (strcmp(action, "remove") == 0) {
         unmount_card(card);
     }
 }
@@ -130,7 +145,8 @@ int main(int argc, char **argv)
         return 2;
     }
     openlog("mountd", LOG_PID, LOG_DAEMON);
-    const struct card card = {.device = argv[1], .mount_point = argv[2]};
+    struct card card = {.mount_point = argv[2]};
+    snprintf(card.device, sizeof(card.device), "%s", argv[1]);
 
     /* Listen first and look afterwards, so that no change falls between the two. */
     struct sockaddr_nl group = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_EVENTS};
