@@ -93,19 +93,3 @@ int selinux_log_callback(int type, const char *format, ...)
     va_end(args);
     return 0;
 }
-
-static int placeholder(char **context)
-{
-    *context = strdup("none");
-    return *context ? 0 : -1;
-}
-
-int getcon_or_placeholder(char **context)
-{
-    return is_selinux_enabled() ? getcon(context) : placeholder(context);
-}
-
-int getpidcon_or_placeholder(pid_t pid, char **context)
-{
-    return is_selinux_enabled() ? getpidcon(pid, context) : placeholder(context);
-}
