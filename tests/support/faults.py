@@ -39,6 +39,10 @@ def edited_program(old, new):
     return lambda: (debian.package("dbus-bin") / "usr/bin/dbus-send").read_bytes().replace(old, new)
 
 
+def dbus_library():
+    return next(debian.package("libdbus-1-3").rglob("libdbus-1.so.3.*")).read_bytes()
+
+
 def service_of(name, program, message, hint, content, logged="cannot execute"):
     """A sound service whose program is at fault."""
     return Fault(
@@ -125,7 +129,7 @@ DOMAINS = [
         f"service stays {SLEEP} #!",
         "would stay in init's domain",
         "daemon_domain(stays)",
-        logged="stays: it would stay in init's domain",
+        logged="service stays cannot start: it would stay in init's domain",
     ),
     Fault(
         "exec_stays",
@@ -238,6 +242,27 @@ DOMAINS = [
         "net.state system_u:object_r:setter_prop_t",
         te="daemon_domain(setter)\nsets_property(setter_t, debug_prop_t)",
         denial="setter_t default_prop_t property_service set",
+    ),
+    Fault(
+        "file",
+        f"service reader {SLEEP}\n    {domain('reader')}\n    file /default.prop r #!",
+        "init cannot hand /default.prop to service reader",
+        "allow reader_t rootfs_t:file read;",
+        te="daemon_domain(reader)",
+        denial="reader_t rootfs_t file read",
+    ),
+    Fault(
+        "code",
+        f"service loader /system/bin/loader\n    {domain('loader')} #!",
+        "service loader cannot load its code",
+        "allow loader_t private_lib_t:file { execute map open read };",
+        te="daemon_domain(loader)\ntype private_lib_t, file_type;",
+        files={
+            "system/bin/loader": edited_program(b"libdbus-1.so.3", b"libdbus-1.so.8"),
+            "system/lib/libdbus-1.so.8": dbus_library,
+            "sepolicy/code.fc": "/system/lib/libdbus-1.so.8 system_u:object_r:private_lib_t\n",
+        },
+        denial="loader_t private_lib_t file read",
     ),
 ]
 
@@ -370,6 +395,33 @@ LABELS = [
         te="bool loud false;",
         denial="init_t security_t security setbool",
     ),
+    Fault(
+        "setenforce",
+        "on boot\n    setenforce 0 #!",
+        "init cannot leave enforcing mode",
+        "--permissive",
+        denial="init_t security_t security setenforce",
+    ),
+    Fault(
+        "second_policy",
+        "on boot\n    loadpolicy /se-policy #!",
+        "init cannot load a second policy",
+        "on purpose",
+        logged="/init.rc:{line}: loadpolicy: ",
+    ),
+    Fault(
+        "restorecon",
+        "on boot\n    restorecon /proc/version #!",
+        "/proc is proc, which cannot hold labels",
+        logged="cannot label /proc/version",
+    ),
+    Fault(
+        "pathlabels",
+        "on boot\n    mkdir /run/paths\n    mount tmpfs none /run/paths pathlabels=paths #!",
+        "the kernel refuses pathlabels= on tmpfs",
+        "jffs2, squashfs, ubifs",
+        logged="cannot mount none (tmpfs) on /run/paths",
+    ),
 ]
 
 FAULTS = NAMES + DOMAINS + PROGRAMS + LABELS
@@ -379,14 +431,13 @@ def plant(device, faults=FAULTS):
     """Returns the line of init.rc at which each fault is, by name."""
     device.write("sepolicy/sound.te", "daemon_domain(sound)\n")
     device.append("init.rc", f"service sound {SLEEP}\n    {domain('sound')}\n")
-    lines = {}
     for fault in faults:
-        rc = dedent(fault.rc).strip().split("\n")
-        marked = next(number for number, line in enumerate(rc) if line.endswith(" #!"))
-        lines[fault.name] = device.append("init.rc", "\n".join(rc) + "\n") + marked
+        rc = dedent(fault.rc).strip().replace(" #!", f" # fault {fault.name}") + "\n"
+        device.append("init.rc", rc)
         if fault.te:
             device.write(f"sepolicy/{fault.name}.te", dedent(fault.te) + "\n")
         for name, content in fault.files.items():
             data = content() if callable(content) else content
             device.write(name, data, executable=not name.endswith(".txt"))
-    return lines
+    lines = (device.folder / "init.rc").read_text().split("\n")
+    return {line.split()[-1]: n for n, line in enumerate(lines, 1) if " # fault " in line}

@@ -72,6 +72,16 @@ class Atlas:
     def takes_file_contexts(self, path: str) -> bool:
         return not any(is_below(path, point) for point in self._fixed)
 
+    @functools.cached_property
+    def shared_folders(self) -> set[str]:
+        """The roots of the file systems."""
+        return {"/", "/dev", *(mount.point for mount in self.mounts.all)}
+
+    def is_shared(self, name: str) -> bool:
+        """Whether it is the catch-all type of a whole file system."""
+        trees = (p for p in self.places if p.scope is Scope.TREE and p.type == name)
+        return any(place.path in self.shared_folders for place in trees)
+
     def spans(self, cls: str, chosen: Callable[[str], bool], within: str = "/") -> list[Span]:
         """The shortest description of all files of a class whose type is `chosen`."""
         inside = (place for place in self.places if is_below(place.path, within))
@@ -135,7 +145,7 @@ class Atlas:
         if cls in DEVICE_CLASSES:
             return in_dev and not place.path.startswith("/dev/socket/")
         is_node = in_dev and place.scope is not Scope.TREE
-        return not (is_node and cls == "dir")
+        return not is_node or (cls == "sock_file" and is_below(place.path, "/dev/socket"))
 
     def _chcons(self) -> Iterator[Place]:
         for command in self.product.script.commands("chcon"):

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from handset.errors import Location
-from handset.explain.atlas import DEVICE_CLASSES, FILE_CLASSES, Atlas
+from handset.explain import by_path
+from handset.explain.atlas import FILE_CLASSES, Atlas
 from handset.explain.layout import listed
 from handset.policy import checkpolicy, file_contexts
 from handset.policy.compile import BASE
@@ -18,13 +19,7 @@ from handset.policy.query import Rule, type_of
 from handset.policy.query_neverallow import Violation, violations
 
 _KIND_ATTRIBUTES = ("file_type", "data_file_type", "dev_type", "port_type", "property_type")
-_PORT_USES = {"name_bind": "server", "name_connect": "client"}
-_CHANGES_FOLDER = {"write", "add_name", "remove_name"}
 _MODE_CAPABILITIES = {"dac_override", "dac_read_search"}
-_SP_LETTERS = {
-    **{"read": "r", "map": "r", "write": "o", "append": "a", "create": "c", "unlink": "e"},
-    **{"rename": "e", "setattr": "t", "execute": "x", "getattr": "s", "search": "s"},
-}
 
 Kind = Literal["nothing", "label", "boolean", "rule", "role", "mode", "forbidden"]
 
@@ -95,7 +90,7 @@ class Advisor:
             return _forbidden(violation)
         if decision.reason != "rule":
             return self._role(access, decision.reason)
-        return self._special(access) or self._label(access) or self._rule(access)
+        return self._special(access) or self._grant(access)
 
     def _unknown_names(self, access: Access) -> list[str]:
         rule, classes = access.rule, self._policy.classes
@@ -118,16 +113,14 @@ class Advisor:
     def _role(self, access: Access, reason: str | None) -> Remedy:
         roles = [self._policy.context(end).split(":")[1] for end in (access.source, access.target)]
         if reason == "role":
-            edit = (self.source_of(access.source, ".te"), f"allow {roles[0]} {roles[1]};")
+            edit = (self._source_of(access.source, ".te"), f"allow {roles[0]} {roles[1]};")
             return Remedy("role", f"nothing may go from {roles[0]} to {roles[1]}", (edit,))
         if reason == "bounds":
             return Remedy("forbidden", "the type that bounds this domain may not do it either")
         where = f"see {Location(BASE / 'constraints')}"
         if access.cls == "process" and roles[0] != roles[1]:
             where = f"only a login_daemon() goes from {roles[0]} to {roles[1]}; {where}"
-        return Remedy(
-            "forbidden", f"a constraint forbids this on purpose, whatever is allowed: {where}"
-        )
+        return Remedy("forbidden", f"a constraint forbids this on purpose: {where}")
 
     def _special(self, access: Access) -> Remedy | None:
         domain = type_of(access.source)
@@ -139,73 +132,74 @@ class Advisor:
                 "the owner or mode of some file keeps it out, and it tried root's way round that. "
                 "Correct them in device.toml or init.rc. Only if it must pass all modes"
             )
-            return replace(self._rule(access), kind="mode", reason=reason)
+            return replace(self._grant(access), kind="mode", reason=reason)
         is_command = "system_command" in self._policy.attributes_of(access.target)
         if is_command and access.permissions & {"execute", "execute_no_trans"}:
-            edit = (self.source_of(domain, ".te"), f"runs_commands({domain})")
+            edit = (self._source_of(domain, ".te"), f"runs_commands({domain})")
             return Remedy("rule", "the commands of /system then run in its own domain", (edit,))
         return None
 
+    def _grant(self, access: Access) -> Remedy:
+        makes = access.cls == "dir" and bool(access.permissions & by_path.CHANGES_FOLDER)
+        if makes and access.subject in self._atlas.shared_folders:
+            return self._own_folder(access)
+        return self._by_path(access) or self._label(access, makes) or self._rule(access)
+
     def _rule(self, access: Access) -> Remedy:
         rule = access.rule
-        if rule.cls.startswith("capability") and self._is_by_path(rule.source):
-            return self._by_path(access, *(f"allowpriv cap_{n};" for n in sorted(rule.permissions)))
         covered = self._atlas.paths_of(rule.target) if rule.cls in FILE_CLASSES else []
         reason = f"{rule.target} labels {listed(covered)}" if covered else ""
-        if covered and self._is_shared(rule.target) and not access.subject:
+        if covered and self._atlas.is_shared(rule.target) and not access.subject:
             learn = f"handset learn {(self._atlas.services_of(rule.source) or ['SERVICE'])[0]}"
             reason += f", so this is broad. The record lacks the path; `{learn}` finds it"
-        return Remedy("rule", reason, ((self.source_of(rule.source, ".te"), str(rule)),))
+        return Remedy("rule", reason, ((self._source_of(rule.source, ".te"), str(rule)),))
 
-    def _label(self, access: Access) -> Remedy | None:
+    def _by_path(self, access: Access) -> Remedy | None:
+        """For a domain that is written in .sp, and for a type that no .te file can name."""
+        rule = access.rule
+        source, target = (self._declarations.get(name, BASE) for name in (rule.source, rule.target))
+        if source.suffix != ".sp" and target.suffix not in (".sp", ".rc"):
+            return None
+        if self._atlas.is_shared(rule.target) and not access.subject:
+            return None
+        if not (lines := by_path.statements(self._atlas, rule, access.subject)):
+            return None
+        block = f"{{ domain {rule.source}; {' '.join(lines)} }}"
+        kind: Kind = "label" if access.subject else "rule"
+        return Remedy(kind, "", ((self._source_of(rule.source, ".sp"), block),))
+
+    def _label(self, access: Access, makes_files: bool) -> Remedy | None:
         """Where the target's type is a catch-all, the subject gets a type of its own."""
-        subject, target = access.subject, self._policy.primary(access.target)
+        subject, target, atlas = access.subject, self._policy.primary(access.target), self._atlas
         if subject is None:
             return None
-        if access.cls in FILE_CLASSES:
-            return self._label_path(access, subject)
-        if uses := sorted(_PORT_USES[n] for n in access.permissions & _PORT_USES.keys()):
-            protocol = access.cls.removesuffix("_socket")
-            if self._is_by_path(access.source):
-                line = f"allownet -protocol {protocol} -port {subject} {','.join(uses)};"
-                return self._by_path(access, line)
-            if self._atlas.ports_of(target, protocol) != [subject]:
-                label = f"portcon {protocol} {subject}"
-                return self._new_type(access, "port", "port_contexts", label, "other ports")
         if access.cls == "property_service":
-            if self._is_by_path(access.source):
-                return self._by_path(access, f"allowprop {subject};")
-            rule = self._atlas.properties.lookup(subject)
+            rule = atlas.properties.lookup(subject)
             if rule and rule.prefix in ("", "ctl."):
                 return self._new_type(access, "prop", "property_contexts", subject, "other names")
+        elif access.cls not in FILE_CLASSES:
+            protocol = access.cls.removesuffix("_socket")
+            if atlas.ports_of(target, protocol) != [subject]:
+                label = f"portcon {protocol} {subject}"
+                return self._new_type(access, "port", "port_contexts", label, "other ports")
+        elif atlas.is_shared(target) and self._can_label(subject):
+            pattern = file_contexts.escape(subject) + Scope.TREE.value * (access.cls == "dir")
+            name, others = posixpath.basename(subject), listed(atlas.paths_of(target))
+            remedy = self._new_type(access, name, "file_contexts", pattern, others)
+            return self._with_tree_rule(remedy, access) if makes_files else remedy
         return None
 
-    def _label_path(self, access: Access, path: str) -> Remedy | None:
-        target = self._policy.primary(access.target)
-        if file_contexts.path_problem(path) or not self._atlas.takes_file_contexts(path):
-            return None
-        makes = access.cls == "dir" and bool(access.permissions & _CHANGES_FOLDER)
-        if path in self._shared_folders:
-            return self._own_folder(access, path) if makes else None
-        if self._is_by_path(access.source) and access.cls not in DEVICE_CLASSES:
-            letters = {_SP_LETTERS.get(name, "s") for name in access.permissions}
-            if access.cls == "dir":
-                path, letters = (f"{path}/*", {"r", "w"}) if makes else (f"{path}/", {"s"})
-            if not re.search(r"[\s;#,]", path):
-                return self._by_path(access, f"allow {path} {','.join(sorted(letters))};")
-        if not self._is_shared(target):
-            return None
-        pattern = file_contexts.escape(path) + Scope.TREE.value * (access.cls == "dir")
-        others = listed(self._atlas.paths_of(target))
-        remedy = self._new_type(access, posixpath.basename(path), "file_contexts", pattern, others)
-        return self._with_tree_rule(remedy, access) if makes else remedy
+    def _can_label(self, path: str) -> bool:
+        fit = not file_contexts.path_problem(path) and self._atlas.takes_file_contexts(path)
+        return fit and path not in self._atlas.shared_folders
 
-    def _own_folder(self, access: Access, shared: str) -> Remedy:
+    def _own_folder(self, access: Access) -> Remedy:
+        shared = access.subject or "/"
         folder = posixpath.join(shared, type_of(access.source).removesuffix("_t"))
-        remedy = self._label_path(replace(access, subject=folder), folder) or self._rule(access)
+        remedy = self._grant(replace(access, subject=folder))
         reason = (
             f"{shared} is shared. Let it keep its files in {folder}, "
-            f"which `mkdir {folder} 0700 USER` in init.rc makes"
+            f"and make that in init.rc: `mkdir {folder} 0700 USER`"
         )
         return replace(remedy, reason=reason) if remedy.kind == "label" else remedy
 
@@ -218,16 +212,14 @@ class Advisor:
 
     def _new_type(self, access: Access, what: str, file: str, key: str, others: str) -> Remedy:
         rule = access.rule
-        owner, word = (
-            rule.source.removesuffix("_t"),
-            "_".join(re.findall("[a-z0-9]+", what.lower())),
-        )
+        owner = rule.source.removesuffix("_t")
+        word = "_".join(re.findall("[a-z0-9]+", what.lower()))
         name = self._fresh_name(f"{owner}_{'files' if word in ('', owner) else word}", (file, key))
         held = self._policy.attributes_of(rule.target)
         declaration = ", ".join([name, *(a for a in _KIND_ATTRIBUTES if a in held)])
         # What it may do to the old type, it must still be able to do to the new one.
         kept = self._policy.allowed(access.source, access.target, rule.cls)
-        te = self.source_of(rule.source, ".te")
+        te = self._source_of(rule.source, ".te")
         edits = (
             (te, f"type {declaration};"),
             (te, str(Rule(rule.source, name, rule.cls, rule.permissions | kept))),
@@ -241,20 +233,15 @@ class Advisor:
         unused = (name for name in names if not self._policy.has_type(name))
         return next(name for name in unused if self._named.setdefault(name, purpose) == purpose)
 
-    def _by_path(self, access: Access, *lines: str) -> Remedy:
-        path = self.source_of(access.source, ".sp")
-        return Remedy("label", "inside the braces", tuple((path, line) for line in lines))
-
-    def _is_by_path(self, domain: str) -> bool:
-        declared = self._declarations.get(type_of(domain))
-        return declared is not None and declared.suffix == ".sp"
-
-    def source_of(self, domain: str, suffix: str) -> Path:
+    def _source_of(self, domain: str, suffix: str) -> Path:
         """The file in which a domain's rules belong."""
         name = type_of(domain)
         declared = self._declarations.get(name)
-        ours = declared is not None and declared.is_relative_to(self._device.sepolicy)
-        if declared and declared.suffix == suffix and (ours or suffix == ".sp"):
+        if (
+            declared
+            and declared.suffix == suffix
+            and declared.is_relative_to(self._device.sepolicy)
+        ):
             return declared
         return self._device.sepolicy / f"{name.removesuffix('_t')}{suffix}"
 
@@ -267,19 +254,12 @@ class Advisor:
             for name in re.findall(r"\b(?:type|bool)\s+([\w.-]+)", text)
         }
 
-    @functools.cached_property
-    def _shared_folders(self) -> set[str]:
-        return {"/", "/dev", *(mount.point for mount in self._atlas.mounts.all)}
-
-    def _is_shared(self, name: str) -> bool:
-        """Whether it is the catch-all type of a whole file system."""
-        trees = (p for p in self._atlas.places if p.scope is Scope.TREE and p.type == name)
-        return any(place.path in self._shared_folders for place in trees)
-
 
 def _forbidden(violation: Violation) -> Remedy:
     comment = " ".join(checkpolicy.comment_above(violation.location))
-    said = f'"{comment}"' if comment else violation.statement
-    return Remedy(
-        "forbidden", f"the policy forbids this on purpose, at {violation.location}: {said}"
-    )
+    reason = f"the policy forbids this on purpose, at {violation.location}: "
+    reason += f'"{comment}"' if comment else violation.statement
+    if exception := re.search(r"-may_(\w+)", violation.statement):
+        claim = f"claim_exception({violation.rule.source}, {exception[1]})"
+        reason += f" If it is this daemon's job, `{claim}` lets a rule grant it"
+    return Remedy("forbidden", reason)

@@ -60,6 +60,8 @@ def attempt(cls: str, permissions: frozenset[str], what: str) -> str:
     verbs = _VERBS.get(cls, _SOCKET if cls.endswith("socket") else {})
     if len(permissions) > 1 and cls in FILE_CLASSES:
         permissions = permissions - {"open", "getattr"} or permissions
+    if cls == "dir" and permissions & {"add_name", "remove_name"}:
+        permissions -= {"write", "search"}
     words = (verbs.get(name, f"use {cls} {{ {name} }} on") for name in sorted(permissions))
     return f"{listed(words, 8)} {what}"
 
