@@ -15,6 +15,9 @@ enum {
 
 static int file = -1, mirror = -1;
 static off_t file_size;
+/* Lines not yet written: a boot's kernel log would otherwise cost hundreds of writes. */
+static char pending[2 * MAX_LINE_BYTES];
+static size_t pending_size;
 
 static void open_current(void)
 {
@@ -51,14 +54,27 @@ uint64_t journal_now(void)
     return (uint64_t)now.tv_sec * MICROSECONDS + now.tv_nsec / 1000;
 }
 
+void journal_flush(void)
+{
+    if (file_size + (off_t)pending_size > MAX_FILE_BYTES)
+        rotate();
+    write_all(file, pending, pending_size);
+    file_size += pending_size;
+    if (mirror >= 0)
+        write_all(mirror, pending, pending_size);
+    pending_size = 0;
+}
+
 void journal_add(uint64_t time, const char *format, ...)
 {
-    static char line[MAX_LINE_BYTES];
-    size_t size = snprintf(line, sizeof line, "[%5u.%06u] ", (unsigned)(time / MICROSECONDS),
+    if (pending_size + MAX_LINE_BYTES > sizeof pending)
+        journal_flush();
+    char *line = pending + pending_size;
+    size_t size = snprintf(line, MAX_LINE_BYTES, "[%5u.%06u] ", (unsigned)(time / MICROSECONDS),
                            (unsigned)(time % MICROSECONDS));
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line + size, sizeof line - size, format, arguments);
+    vsnprintf(line + size, MAX_LINE_BYTES - size, format, arguments);
     va_end(arguments);
 
     for (; line[size]; size++)
@@ -67,11 +83,5 @@ void journal_add(uint64_t time, const char *format, ...)
     while (line[size - 1] == ' ')
         size--;
     line[size++] = '\n';
-
-    if (file_size + (off_t)size > MAX_FILE_BYTES)
-        rotate();
-    write_all(file, line, size);
-    file_size += size;
-    if (mirror >= 0)
-        write_all(mirror, line, size);
+    pending_size += size;
 }

@@ -13,4 +13,7 @@ uint64_t journal_now(void);
 /* Adds one line. Control characters are masked, so a sender cannot forge another's line. */
 __attribute__((format(printf, 2, 3))) void journal_add(uint64_t time, const char *format, ...);
 
+/* Writes out what has been added. */
+void journal_flush(void);
+
 #endif

@@ -192,10 +192,11 @@ int main(int argc, char **argv)
             read_syslog();
         if (sources[HOST].revents)
             read_host();
-        if (sources[STOP].revents) {
+        if (sources[STOP].revents)
             stop();
+        journal_flush();
+        if (sources[STOP].revents)
             return 0;
-        }
     }
     err(1, "poll");
 }

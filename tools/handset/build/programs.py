@@ -31,7 +31,7 @@ def _make(name: str, source: Path, variables: Mapping[str, str]) -> Path:
         # Make cannot cope with blanks in a checkout's path, and ccache spares what is unchanged.
         work = shutil.copytree(source, out / ".work", ignore=shutil.ignore_patterns("out"))
         words = [f"{key}={value}" for key, value in settings.items()]
-        host.run(["make", f"-j{host.JOBS}", "O=out", "DESTDIR=..", *words, "install"], cwd=work)
+        host.run(["make", f"-sj{host.JOBS}", "O=out", "DESTDIR=..", *words, "install"], cwd=work)
         shutil.rmtree(work)
 
     return store.cached(name, [source, settings], make)

@@ -42,6 +42,12 @@ class Tree:
 
     def resolve(self, path: str, follow_last: bool = True) -> str:
         """`path` with its symbolic links followed, as far as the image has them."""
+        # Entries are keyed by resolved paths, so one in a known folder needs no walk.
+        folder, _, name = path.rpartition("/")
+        parent, entry = self.entries.get(folder), self.entries.get(path)
+        is_link = entry is not None and entry.kind == "symlink" and follow_last
+        if parent and parent.kind == "dir" and folder != "/" and name.strip(".") and not is_link:
+            return path
         done, links = "/", 0
         pending = path.split("/")[::-1]
         while pending:
