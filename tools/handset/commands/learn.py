@@ -29,20 +29,19 @@ def main(args: argparse.Namespace, options: Options) -> int:
     for name in session.waiting_services():
         progress.note(f"handset: {name} has no domain yet and will not start; learn it next")
 
-    for _ in range(MAX_ROUNDS):
-        before = len(session.added)
+    for number in range(MAX_ROUNDS):
         with progress.step(f"watching {args.service}, with {session.workload.domain} permissive"):
-            watched = session.learn()
-        new = session.added[before:]
+            watched, new = session.learn()
+        if number and not new:
+            break
         for proposal in new:
             print(proposal.line, flush=True)
         progress.note(f"handset: {Location(session.file)}: {_counted(len(new), 'line')} added")
         with progress.step("booting again, enforcing"):
-            enforced = session.enforce()
-        stuck = not new or any(proposal.withheld for proposal in new)
-        if stuck or not _denials(enforced, session):
+            enforced, builds = session.enforce()
+        if not new or any(proposal.withheld for proposal in new) or not _denials(enforced, session):
             break
-    return _verdict(session, watched, enforced)
+    return _verdict(session, watched, enforced) or int(not builds)
 
 
 def _denials(outcome: Outcome, session: Session) -> list[Denial]:

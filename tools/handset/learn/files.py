@@ -35,6 +35,7 @@ class _Files:
     def __init__(self, trace: Trace, known: Knowledge) -> None:
         self._known = known
         self._renames = trace.renames
+        self._pids = trace.pids
         self._uses = sorted({tidy for use in trace.uses for tidy in self._tidy(use)})
         self._acts: dict[str, set[str]] = defaultdict(set)
         for use in self._uses:
@@ -48,7 +49,7 @@ class _Files:
 
     def _tidy(self, use: Use) -> Iterator[Use]:
         if "u" in use.acts and use.kind == "dir":
-            yield Use(f"{use.path}/tmp0", "file", use.label, f"{use.acts}c")
+            yield Use(f"{use.path}/tmp00000", "file", use.label, f"{use.acts}c")
             return
         # O_CREAT means nothing on what is always there.
         fixed = use.kind in DEVICE_KINDS or self._known.is_shipped(use.path)
@@ -69,6 +70,7 @@ class _Files:
         self._add_lookups(folded)
         self._fit_to_written_rules(folded.patterns)
         self._join_renamed(folded.patterns)
+        _drop_implied(folded.patterns)
         return list(self._write(folded))
 
     def _sort(self, use: Use) -> None:
@@ -85,13 +87,22 @@ class _Files:
         elif mount.fs_type == "devpts" and use.kind == "chr_file":
             self._terminals |= letters
         elif mount.labelling is Labelling.SINGLE:
-            self._others[f"{mount.point}/**"] |= letters
+            passes = use.kind == "dir" and letters == {"r"}
+            self._others[f"{mount.point}/**"] |= {"s"} if passes else letters
         elif mount.labelling is Labelling.PREFIX:
             self._others[_text(pattern).replace("/proc/self/net", "/proc/net")] |= letters
         elif label != known.labels.type_of(use.path, use.kind) and self._is_foreign(use, label):
             self._others[label] |= letters
         else:
-            self._needs.setdefault(use.path, Need(use.kind, set())).letters |= letters
+            need = self._needs.setdefault(use.path, Need(use.kind, set(), self._changes(use)))
+            need.letters |= letters
+            if use.kind != "dir" and len(need.letters) > 1:
+                need.letters.discard("s")  # on a file, any other letter includes it
+
+    def _changes(self, use: Use) -> bool:
+        scratch = use.kind == "dir" and is_below(use.path, "/tmp") and "e" in self._acts[use.path]
+        changing = scratch or folding.has_changing_name(use.path, self._pids)
+        return changing and not self._known.is_shipped(use.path)
 
     def _is_foreign(self, use: Use, label: str) -> bool:
         """Whether a file has its label from whoever made it, and not from its path."""
@@ -115,11 +126,11 @@ class _Files:
         for use in (use for use in self._uses if not use.kind and use.label != self._known.name):
             pattern = nearest(folded.patterns, use.path, "file")
             parent = posixpath.dirname(use.path)
-            letters = _letters(use) - {"x"}
+            letters = _letters(use) - {"x", "s"}
             if pattern and "c" in folded.patterns[pattern]:
                 folded.patterns[pattern] |= letters
-            elif use.path in folded.temporary_paths and parent in folded.temporary:
-                folded.temporary[parent] |= letters
+            elif use.path in folded.unnamed:
+                folded.add_unnamed(use.path, folded.unnamed[use.path], letters, self._known)
             elif not (
                 pattern or self._known.can_reach(use.path) or use.path.startswith("/proc/self")
             ):
@@ -215,6 +226,14 @@ def _letters(use: Use) -> set[str]:
     return {"s"} if use.kind == "lnk_file" and letters <= {"r", "s"} else letters
 
 
+def _drop_implied(patterns: dict[Pattern, set[str]]) -> None:
+    """A rule lets the domain pass through the directories above it anyway."""
+    for (path, reach), letters in list(patterns.items()):
+        only_passes = reach is Reach.DIRECTORY and letters == {"r"}
+        if only_passes and sum(is_below(other, path) for other, _ in patterns) > 1:
+            del patterns[path, reach]
+
+
 def _letters_by_pattern(rules: Iterable[PathRule]) -> dict[Pattern, frozenset[str]]:
     found: dict[Pattern, frozenset[str]] = {}
     for rule in rules:
@@ -236,12 +255,11 @@ def _is_nameable(path: str) -> bool:
 
 
 def _checked(target: str, letters: set[str]) -> Proposal:
-    if re.search(r"(?<![/*])$", target) and target.startswith("/") and len(letters) > 1:
-        letters = letters - {"s"}  # on a file, any other letter includes it
-    if "o" in letters and not letters >= WRITE_LETTERS - {"a"}:
-        letters = letters - {"a"}
-    elif "o" in letters:
-        letters = letters | {"a"}
+    """The rule in its shortest form; `o` includes `a`, and any letter on a file includes `s`."""
+    if target.startswith("/") and not target.endswith(("/", "*")):
+        letters = letters - {"s"} or letters
+    if "o" in letters:
+        letters = letters | {"a"} if letters | {"a"} >= WRITE_LETTERS else letters - {"a"}
     if target.startswith("/") and not _is_nameable(re.sub(r"/\*{0,2}$", "", target) or "/"):
         return Proposal(allow(ascii(target)[1:-1], letters), withheld="no rule can name this path")
     return Proposal(allow(target, letters))

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -14,8 +14,8 @@ from handset.policy.sp.model import Reach
 # MANY on, whatever else is there.
 SEVERAL, MANY = 3, 8
 _READING = frozenset("rsx")
-# A number such as a process id or a date, or what mkstemp() and mktemp make.
-_CHANGING = re.compile(r"\d\d|[._-]\d+(\.|$)|^\d+$|^tmp|[a-z\d][A-Z]|[A-Z]\w*\d|[._-][A-Z]\w{5}")
+# A date or a counter; or what mkstemp() makes: six characters that are neither a word nor a number.
+_CHANGING = re.compile(r"[0-9]{5}|[a-z0-9][A-Z]|[A-Z]{2}[a-z]|(?=[a-zA-Z0-9]{6})[a-zA-Z]*[0-9]+[a-zA-Z]")
 
 Pattern = tuple[str, Reach]
 
@@ -31,6 +31,7 @@ class Surroundings(Protocol):
 class Need:
     kind: str
     letters: set[str]
+    changing: bool = False  # whether its name will be another next time
 
 
 @dataclass
@@ -38,13 +39,19 @@ class Folded:
     patterns: dict[Pattern, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Shared tmpfs directories, with the letters for its own files there.
     temporary: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    temporary_paths: set[str] = field(default_factory=set)
     # Shared directories on flash in which it makes files that no rule can name.
     nameless: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The files that those two stand for, each with its shared directory.
+    unnamed: dict[str, str] = field(default_factory=dict)
+
+    def add_unnamed(self, path: str, shared: str, letters: set[str], around: Surroundings) -> None:
+        self.unnamed[path] = shared
+        (self.temporary if around.keeps_labels(path) else self.nameless)[shared] |= letters
 
 
-def has_changing_name(path: str) -> bool:
-    return _CHANGING.search(posixpath.basename(path)) is not None
+def has_changing_name(path: str, pids: Container[str]) -> bool:
+    name = posixpath.basename(path)
+    return bool(_CHANGING.search(name)) or any(n in pids for n in re.findall("[0-9]+", name))
 
 
 def covers(pattern: Pattern, path: str, kind: str) -> bool:
@@ -72,11 +79,11 @@ def exact(path: str, kind: str) -> Pattern:
 def fold(needs: Mapping[str, Need], around: Surroundings) -> Folded:
     folded = Folded()
     for path, need in sorted(needs.items()):
-        if "c" in need.letters or not (around.is_shipped(path) or not has_changing_name(path)):
+        if "c" in need.letters or need.changing or posixpath.dirname(path) in folded.unnamed:
             _place(path, need, folded, around)
     rest = {}
     for path, need in sorted(needs.items()):
-        if path in folded.temporary_paths:
+        if path in folded.unnamed:
             continue
         pattern = nearest(folded.patterns, path, need.kind)
         # What came with the image keeps just what it needs, also among files that it writes.
@@ -90,34 +97,22 @@ def fold(needs: Mapping[str, Need], around: Surroundings) -> Folded:
 
 def _place(path: str, need: Need, folded: Folded, around: Surroundings) -> None:
     """Finds the pattern for a file that it creates, or whose name will be another next time."""
-    parent, created = posixpath.dirname(path), "c" in need.letters
-    changing = has_changing_name(path)
-    pattern: Pattern
-    if owner := next((p for p in folded.temporary_paths if is_below(path, p)), None):
-        table = folded.temporary if around.keeps_labels(path) else folded.nameless
-        table[max((d for d in table if is_below(owner, d)), key=len)] |= need.letters
-        folded.temporary_paths.add(path)
+    parent, is_dir = posixpath.dirname(path), need.kind == "dir"
+    if parent in folded.unnamed:
+        folded.add_unnamed(path, folded.unnamed[parent], need.letters, around)
+    elif nearest(folded.patterns, path, need.kind):
         return
-    if nearest(folded.patterns, path, need.kind):
-        return
-    if need.kind == "dir" and around.is_shipped(path):
-        pattern = exact(path, need.kind)
-    elif need.kind == "dir" and not changing:
-        pattern = exact(path, "dir") if around.is_shared(path, deep=True) else (path, Reach.TREE)
-    elif not around.is_shared(parent, deep=need.kind == "dir"):
-        pattern = (parent, Reach.TREE if need.kind == "dir" else Reach.CHILDREN)
-    elif created and (changing or (need.kind == "file" and around.keeps_labels(path))):
-        table = folded.temporary if around.keeps_labels(path) else folded.nameless
-        table[parent] |= need.letters
-        folded.temporary_paths.add(path)
-        return
+    elif is_dir and not need.changing:
+        own = not around.is_shipped(path) and not around.is_shared(path, deep=True)
+        folded.patterns.setdefault((path, Reach.TREE if own else Reach.DIRECTORY), set())
+    elif not around.is_shared(parent, deep=is_dir):
+        if is_dir:
+            folded.patterns.pop((parent, Reach.CHILDREN), None)
+        folded.patterns.setdefault((parent, Reach.TREE if is_dir else Reach.CHILDREN), set())
+    elif "c" in need.letters and (need.changing or (need.kind == "file" and around.keeps_labels(path))):
+        folded.add_unnamed(path, parent, need.letters, around)
     else:
-        pattern = exact(path, need.kind)
-    for inner in [
-        p for p in folded.patterns if pattern[1] is Reach.TREE and is_below(p[0], pattern[0])
-    ]:
-        del folded.patterns[inner]
-    folded.patterns.setdefault(pattern, set())
+        folded.patterns.setdefault(exact(path, need.kind), set())
 
 
 def _fold_reading(

@@ -13,11 +13,10 @@ from handset.policy.sp.model import Domain
 
 # Directories that are for many programs, whether or not another uses them yet.
 _COMMON = {
-    "/": "sbin",
+    "/": "init.d root sbin",
     "/dev": "block input mtd shm socket",
     "/run": "lock",
-    "/system": "bin etc lib sbin share usr var",
-    "/system/usr": "bin lib libexec sbin share",
+    "/system": "app bin etc lib libexec local share",
     "/data": "app cache data etc home lib local log misc run tmp var",
     "/data/var": "cache lib lock log run spool tmp",
 }

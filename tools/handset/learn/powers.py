@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from handset.build.rc import Service
 from handset.learn.knowledge import Knowledge
 from handset.learn.proposal import Proposal
 from handset.learn.trace import Trace, Use
@@ -40,6 +41,23 @@ def inherited_uses(trace: Trace, denials: Sequence[Denial]) -> Iterator[Use]:
         acts = "".join(_ACTS.get(name, "") for name in sorted(denial.permissions))
         if denial.tclass in KINDS and named and acts and path not in traced:
             yield Use(path, denial.tclass, denial.target, acts)
+
+
+def declared_needs(service: Service, known: Knowledge) -> Iterator[Denial]:
+    """What init.rc gives the service must be usable, whether or not this workload used it."""
+    needs = []
+    for option in service.options:
+        if option.keyword == "capabilities":
+            classes = known.policy.classes
+            names = [name.lower() for name in option.args]
+            needs += [(c, n) for c in ("capability", "capability2") for n in names if n in classes[c]]
+        elif option.keyword == "socket" and option.args[1].startswith("dgram"):
+            needs.append(("unix_dgram_socket", "read"))
+        elif option.keyword == "socket":
+            needs.append(("unix_stream_socket", "accept"))
+    for cls, permission in needs:
+        if known.lacks(known.name, cls, permission):
+            yield Denial(known.name, known.name, cls, frozenset([permission]), True, {}, "")
 
 
 def propose_network(

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from handset import progress
 from handset.build import product
 from handset.build.product import Product
-from handset.build.rc import BOOT_SCRIPT
+from handset.build.rc import BOOT_SCRIPT, Service
 from handset.build.tree import Entry
 from handset.errors import HandsetError, SourceErrors, did_you_mean, source_error
 from handset.learn import powers, proposal, trace, workload
@@ -43,11 +44,12 @@ class Session:
     def __init__(self, options: Options, service: str, command: Sequence[str]) -> None:
         self.options = replace(options, permissive=False)
         self._product = product.prepare(self.options)
-        self.workload = Workload(service, self._domain_of(service), tuple(command))
+        self._service = self._find_service(service)
+        self.workload = Workload(service, self._domain_of(self._service), tuple(command))
         self.file = self._product.device.sepolicy / f"{service}.sp"
-        self.added: list[Proposal] = []
+        self._added: list[Proposal] = []
 
-    def _domain_of(self, name: str) -> str:
+    def _find_service(self, name: str) -> Service:
         script = self._product.script
         if errors := [found for found in script.diagnostics if found.severity == "error"]:
             raise SourceErrors(errors)
@@ -55,10 +57,13 @@ class Session:
         if service is None:
             hint = did_you_mean(name, names) or f"the services are {', '.join(sorted(names))}"
             raise HandsetError(f"there is no service {name}", hint)
-        stem = re.sub(r"[^A-Za-z0-9]", "_", name)
+        return service
+
+    def _domain_of(self, service: Service) -> str:
+        stem = re.sub(r"[^A-Za-z0-9]", "_", service.name)
         hint = f"give it a domain of its own: context system_u:system_r:{stem}_t"
         if service.context is None:
-            raise source_error(service.location, f"service {name} has no context", hint)
+            raise source_error(service.location, f"service {service.name} has no context", hint)
         context, policy = service.context.args[0], Policy(self._product.policy.unmerged)
         domain = type_of(context)
         taken = policy.has_type(domain) and domain not in policy.expand("daemon")
@@ -81,17 +86,22 @@ class Session:
             if not policy.has_type(domain)
         ]
 
-    def learn(self) -> Outcome:
-        """Watches one boot, and adds to the file."""
+    def learn(self) -> tuple[Outcome, list[Proposal]]:
+        """Watches one boot, and returns it with the lines that it added to the file."""
         first = self._opening()
         outcome, known, seen = self._watch(first)
-        programs = (use.label for use in seen.uses if "x" in use.acts)
-        starts_shells = any(known.is_like(label, {"shell_exec_t"}) for label in programs)
+        starts_shells = any(
+            denial.source == known.name
+            and "execute" in denial.permissions
+            and known.is_like(denial.target, {"shell_exec_t"})
+            for denial in outcome.denials
+        )
         if starts_shells and "login" not in known.domain.privileges and not self._is_refused(LOGIN):
-            # The shell's doings were taken for the service's. With this line they are not.
+            # Without this line no login shell starts, not even from a permissive domain.
             first.append(LOGIN)
             outcome, known, seen = self._watch(first)
         denials = [denial for denial in outcome.denials if denial.source == known.name]
+        denials += powers.declared_needs(self._service, known)
         seen.uses += powers.inherited_uses(seen, denials)
         found = [
             *propose_files(seen, known),
@@ -99,15 +109,16 @@ class Session:
             *powers.propose_powers(denials, known),
         ]
         new = [
-            one for one in _shortened(found) if not self._is_refused(one) and one not in self.added
+            one for one in _shortened(found) if not self._is_refused(one) and one not in self._added
         ]
-        self._save(self._within_neverallows(first, new))
-        return outcome
+        new = self._within_neverallows(first + new)
+        self._save(new)
+        return outcome, new
 
     def _opening(self) -> list[Proposal]:
         """The `program` line of a new file, unless the program is one that many share."""
-        service = self._product.script.service(self.workload.service)
-        assert service and service.context
+        service = self._service
+        assert service.context
         starts = entrypoints.find_starts(self._product.script, self._product.tree)
         own = [s for s in starts if s.location == service.context.location and not s.multi_call]
         alone = own and sum(start.program == own[0].program for start in starts) == 1
@@ -140,7 +151,7 @@ class Session:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-        self.added += proposals
+        self._added += proposals
 
     @contextmanager
     def _trial(self, proposals: Sequence[Proposal]) -> Iterator[Path]:
@@ -189,9 +200,8 @@ class Session:
             raise HandsetError(f"service {self.workload.service} never ran in {name}", hint)
         return outcome, known, seen
 
-    def _within_neverallows(self, first: list[Proposal], new: list[Proposal]) -> list[Proposal]:
+    def _within_neverallows(self, proposals: list[Proposal]) -> list[Proposal]:
         """The proposals, with those that the build would refuse made comments."""
-        proposals = first + new
         while True:
             with self._trial(proposals) as folder:
                 try:
@@ -211,12 +221,17 @@ class Session:
                 for one in proposals
             ]
 
-    def enforce(self) -> Outcome:
-        """Boots the device as it now is."""
-        options = replace(
-            self.options, no_check=self.options.no_check or bool(self.waiting_services())
-        )
-        return workload.run(product.build(options), self.workload, traced=False)
+    def enforce(self) -> tuple[Outcome, bool]:
+        """Boots the device as it now is. False if an ordinary build would refuse it."""
+        options = self.options
+        if self.waiting_services():
+            options = replace(options, no_check=True)
+        try:
+            build, builds = product.build(options), True
+        except SourceErrors as faults:
+            progress.note(str(faults))
+            build, builds = product.build(replace(options, no_check=True)), False
+        return workload.run(build, self.workload, traced=False), builds
 
 
 def _reason(message: str) -> str:

@@ -2,6 +2,7 @@
 
     PID                              the tracer's own, on the first line
     started                          init started a process in the domain
+    pid N                            a process that was seen
     file ACTS KIND TYPE PATH         KIND as in ls, `f` for a plain file, `-` if nothing was there
     rename PATH PATH
     port PROTOCOL server|client N
@@ -41,6 +42,7 @@ class Use:
 @dataclass
 class Trace:
     started: bool = False
+    pids: set[str] = field(default_factory=set)
     uses: list[Use] = field(default_factory=list)
     renames: list[tuple[str, str]] = field(default_factory=list)
     ports: set[tuple[str, str, int]] = field(default_factory=set)  # protocol, role, number
@@ -62,6 +64,8 @@ def parse(text: str) -> Trace:
         match line.split(" "):
             case ["started"]:
                 trace.started = True
+            case ["pid", pid]:
+                trace.pids.add(pid)
             case ["file", acts, kind, label, path]:
                 trace.uses.append(Use(_path(path), _KINDS.get(kind, ""), label, acts))
             case ["rename", old, new]:

@@ -134,6 +134,7 @@ static void on_stop(pid_t pid, int status)
         }
         (*link)->pid = pid;
         (*link)->watched = in_domain(pid);
+        record("pid %d", pid);
     }
     struct task *task = *link;
     int event = status >> 16;
