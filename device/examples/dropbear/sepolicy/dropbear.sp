@@ -1,7 +1,7 @@
 # Written by `handset learn`. Edit it freely: learning again only adds lines.
 {
 domain dropbear_t;
-program /system/bin/dropbear;
+program /system/bin/sshd;
 allowpriv login;  # its shells run in shell_t
 include syslog.sp;
 allowdev -root /dev;
@@ -14,12 +14,10 @@ allow /proc/net/dev r;
 allow /proc/net/netstat r;
 allow /proc/net/rt_cache r;
 allow /proc/net/tcp r;
-allow /proc/sys/kernel/ngroups_max r;
 allow /proc/sys/kernel/random/entropy_avail r;
 allow /proc/timer_list r;
 allow /proc/vmstat r;
-allow /system/bin/dropbear x;
-allowtmp -dir /run -name auto o,c,e,s;
+allowtmp -dir /run -name auto o,c,e;
 allownet -protocol tcp -port 22 server;
 allownet -protocol udp use;
 allownet -protocol netlink use;
