@@ -1,6 +1,6 @@
 # Sets of permissions, for use in rules: allow foo_t foo_data_t:file file_read;
 
-define(`file_read', `{ getattr open read ioctl lock map }')
+define(`file_read', `{ getattr open read ioctl lock map watch }')
 define(`file_append', `{ getattr open append ioctl lock }')
 define(`file_write', `{ getattr open write append ioctl lock }')
 define(`file_edit', `{ file_read file_write }')
@@ -8,7 +8,7 @@ define(`file_manage', `{ file_edit create setattr link unlink rename }')
 define(`file_execute', `{ file_read execute }')
 
 define(`dir_search', `{ getattr search }')
-define(`dir_list', `{ dir_search open read ioctl lock }')
+define(`dir_list', `{ dir_search open read ioctl lock watch }')
 define(`dir_edit', `{ dir_list write add_name remove_name }')
 define(`dir_manage', `{ dir_edit create setattr rename reparent rmdir }')
 

@@ -169,6 +169,8 @@ def test_decisions_follow_the_rules_and_leave_others_alone(seed, without_rules, 
 
     granted = 0
     for path, kind in itertools.product(probes, KINDS):
+        if path.startswith("/system") and kind not in ("dir", "file"):
+            continue  # an image has no others
         for domain in BYSTANDERS:
             before = without_rules.allowed(domain, path, kind)
             assert build.allowed(domain, path, kind) == before, (domain, path, kind)
@@ -185,6 +187,8 @@ def test_decisions_follow_the_rules_and_leave_others_alone(seed, without_rules, 
 
     # On tmpfs the label comes from a type transition, and must mean the same.
     for path, kind in itertools.product(paths_below("/run/p", PROBES, 3), KINDS[:3]):
+        if kind != "dir" and any((path, "/**") in r.patterns for r in readings.values()):
+            continue  # the top of a tree is a directory
         makers = [d for d, r in readings.items() if "c" in (r.letters(path, kind) or ())]
         for maker in ["sysadm_t", *makers]:
             label = build.label_when_made(maker, path, kind)

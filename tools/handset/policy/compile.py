@@ -161,7 +161,8 @@ def _build(inputs: _Inputs, out: Path) -> None:
 
     refined = inputs.by_path.refine(lines, labels, joined["property_contexts"], inputs.layout)
     labels, joined["property_contexts"] = refined.labels, refined.property_contexts
-    lines = _insert_before("user", refined.lines, refined.te) + refined.portcon
+    lines = _insert_before("attribute", refined.lines, refined.attributes)
+    lines = _insert_before("user", lines, refined.te) + refined.portcon
     lines = _insert_before("portcon", lines, refined.genfscon + inputs.mounts.genfscon(labels))
     checkpolicy.compile_conf(_narrowest_ports_first(lines), conf, binary)
     for name, text in {**joined, "file_contexts": labels.render()}.items():

@@ -29,6 +29,7 @@ _DECLARATION = re.compile(r"(?<![\w\"/.-])(?:type|alias)\s+(\w+)")
 @dataclass(frozen=True)
 class Refined:
     lines: list[Line]  # the policy so far, with families in place of the types that were split
+    attributes: list[Line]  # go first: low numbers make each type's bitmap of attributes shorter
     te: list[Line]
     genfscon: list[Line]
     portcon: list[Line]
@@ -99,7 +100,7 @@ class PathPolicy:
     def refine(self, lines: list[Line], labels: Labels, properties: str, layout: Layout) -> Refined:
         """Everything else, once the rest of the policy is known. Raises SourceErrors."""
         if not self.domains:
-            return Refined(lines, [], [], [], labels, properties, ())
+            return Refined(lines, [], [], [], [], labels, properties, ())
         output = Output(BasePolicy("\n".join(line.text for line in lines)))
         for domain in self.domains:
             if "domain" not in output.base.attributes.get(output.base.primary(domain.name), ()):
@@ -122,6 +123,7 @@ class PathPolicy:
         ]
         return Refined(
             kept,
+            output.attributes,
             output.lines(),
             output.labelling("genfscon"),
             output.labelling("portcon"),

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from handset.errors import Location
 from handset.policy.file_contexts import Scope
 from handset.policy.sp.layout import Labelling
-from handset.policy.sp.model import Temporary
+from handset.policy.sp.model import Reach, Temporary
 from handset.policy.sp.output import Output
 from handset.policy.sp.regions import Cell, Node, Regions
 from handset.policy.sp.vocabulary import FILE_KINDS
@@ -54,6 +54,12 @@ class _Transitions:
             if child.mount is node.mount:
                 cell = child.slots[Scope.EXACT][kind]
                 usual = node.slots[Scope.CHILDREN][kind]
+                if (
+                    kind != "dir"
+                    and child.claims.get(Reach.TREE)
+                    and not child.claims.get(Reach.FILE)
+                ):
+                    continue  # the top of a tree is a directory
                 self._steer(directory, cell, posixpath.basename(child.path), usual)
 
     def _steer(

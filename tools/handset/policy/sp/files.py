@@ -117,9 +117,11 @@ class FileRules:
             self._regions.add(domain, rule, by_reach.get(rule.reach, ("dir", *kinds)))
 
     def _known_kinds(self, path: str) -> tuple[str, ...]:
-        """What the image, the boot script or file_contexts says that this very path is."""
+        """What the image, the boot script or a tmpfs's file_contexts say that this very path is."""
         if path in self._layout.kinds:
             return (self._layout.kinds[path],)
+        if self._layout.mount_of(path).labelling is not Labelling.INODE:
+            return ()
         rules = {kind: self._labels.lookup(path, kind) for kind in KINDS}
         named = {kind: r for kind, r in rules.items() if r and r.scope is not Scope.TREE}
         if kinds := [

@@ -11,12 +11,21 @@ from handset.policy import mounts
 from handset.policy.entrypoints import Start
 from handset.policy.file_contexts import is_below
 from handset.policy.query import type_of
+from handset.policy.sp.vocabulary import KINDS
 
 _KINDS = {"file": "file", "dir": "dir", "symlink": "lnk_file"}
 _KEEP_LABELS = ("rootfs", "tmpfs", "ramfs", "devtmpfs", "ext2", "ext4", "f2fs")
+_IMAGES = ("squashfs", "erofs", "cramfs")
 _BY_PREFIX = ("proc", "sysfs", "debugfs", "tracefs")
-# What init mounts before it reads its script.
-_EARLY = {"/": "rootfs", "/dev": "tmpfs", "/dev/pts": "devpts", "/proc": "proc", "/sys": "sysfs"}
+# What the boot script does not show: init mounts these before it reads that, and mountd the card.
+_GIVEN = {
+    "/": "rootfs",
+    "/dev": "tmpfs",
+    "/dev/pts": "devpts",
+    "/proc": "proc",
+    "/sys": "sysfs",
+    "/sdcard": "vfat",
+}
 
 
 class Labelling(enum.Enum):
@@ -46,6 +55,11 @@ class Mount:
         return cls(point, fs_type, Labelling.PREFIX if fs_type in _BY_PREFIX else Labelling.SINGLE)
 
     @property
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of file that it can hold. An image has no sockets, fifos or devices."""
+        return ("dir", "file", "lnk_file") if self.fs_type in _IMAGES else KINDS
+
+    @property
     def per_file(self) -> bool:
         """Whether file_contexts says what its files' labels are."""
         return self.labelling in (Labelling.PATH, Labelling.INODE)
@@ -56,7 +70,7 @@ class Layout:
         self.kinds = {path: _KINDS[entry.kind] for path, entry in tree.entries.items()}
         self.links = {path: entry.target for path, entry in tree.entries.items() if entry.target}
         self.interpreters = {s.program: s.interpreter for s in starts if s.interpreter}
-        self.mounts = {point: Mount.of(point, name) for point, name in _EARLY.items()}
+        self.mounts = {point: Mount.of(point, name) for point, name in _GIVEN.items()}
         for mount in mounts.Mounts(script, tree).all:
             context, by_path = mount.option("context"), mount.name is not None
             self.mounts[mount.point] = Mount.of(mount.point, mount.fs_type, context, by_path)
@@ -72,6 +86,9 @@ class Layout:
                     self.links[link], self.kinds[link] = target, "lnk_file"
                 case "chcon", _, context:
                     self.relabelled.add(type_of(context))
+        for option in (option for service in script.services for option in service.options):
+            if option.keyword == "socket" and option.args:
+                self.kinds[f"/dev/socket/{option.args[0]}"] = "sock_file"
         self.kinds.update(dict.fromkeys(self.mounts, "dir"))
 
     def fingerprint(self) -> str:

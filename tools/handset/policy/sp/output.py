@@ -7,6 +7,7 @@ from typing import Literal
 
 from handset.errors import Diagnostic, Location, did_you_mean
 from handset.policy.macros import Line
+from handset.policy.query import braced
 from handset.policy.sp.base import BasePolicy
 from handset.policy.sp.vocabulary import DENIED
 
@@ -28,6 +29,7 @@ class Output:
         self.labels: dict[tuple[str, str, str], tuple[Location, str]] = {}
         self.revoked: dict[str, set[str]] = {}  # new type -> domains that lose their rights to it
         self.causes: dict[str, Location] = {}  # of each new type
+        self.attributes: list[Line] = []
         self._declarations: list[Line] = []
         self._carved: dict[tuple[str, Hashable], str] = {}
         self._origins: dict[str, str] = {}
@@ -57,7 +59,7 @@ class Output:
         if (origin, access) not in self._carved:
             if origin not in self.families:
                 family = self.families[origin] = self._fresh(origin.removesuffix("_t"), "family")
-                self._declarations.append(Line(at, f"attribute {family};"))
+                self.attributes.append(Line(at, f"attribute {family};"))
                 self._declarations.append(Line(at, f"typeattribute {origin} {family};"))
             name = self._carved[origin, access] = self._fresh(stem, "t")
             self._origins[name], self.causes[name] = origin, at
@@ -135,9 +137,10 @@ class Output:
     def lines(self) -> list[Line]:
         """The declarations, then the rules in the order of the lines that asked for them."""
         rules = [Line(at, text) for text, at in self._statements.items()]
+        classes = defaultdict(list)
         for (keyword, source, target, family, cls), (names, at) in self._rules.items():
             target = self.families.get(target, target) if family else target
-            rules.append(
-                Line(at, f"{keyword} {source} {target}:{cls} {{ {' '.join(sorted(names))} }};")
-            )
+            classes[at, f"{keyword} {source} {target}", braced(names)].append(cls)
+        for (at, head, names_text), group in classes.items():
+            rules.append(Line(at, f"{head}:{braced(group)} {names_text};"))
         return self._declarations + sorted(rules)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import defaultdict
+from dataclasses import replace
 
 from handset.errors import Location
 from handset.policy.file_contexts import Scope
@@ -25,7 +26,7 @@ class PathTypes:
         self._regions = divided
         self._output = output
         self._base = output.base
-        self._needed: dict[tuple[int, str], bool] = {}
+        self._needed: dict[tuple[int, str, tuple[str, ...]], bool] = {}
         self._access: dict[int, Access] = {}
         self._grants: dict[tuple[str, str], Access] = {}  # by type and kind
         self._nodes = list(divided.walk())
@@ -34,7 +35,7 @@ class PathTypes:
             for cell in node.cells():
                 if cell.context:
                     cell.type = self._base.primary(type_of(cell.context))
-                    self._access[id(cell)] = access = self._access_in(cell)
+                    self._access[id(cell)] = access = self._access_in(cell, node.mount.kinds)
                     variety[cell.type, cell.kind].add(access)
         # Where rules cover all that has a label, the label serves as it is.
         elsewhere = self._base.assigned_types | layout.relabelled
@@ -49,14 +50,20 @@ class PathTypes:
         for node in self._nodes:
             if node.mount.labelling is Labelling.INODE:
                 self._single_out(node)
+        self._cover_directories()
 
-    def _access_in(self, cell: Cell) -> Access:
+    def _access_in(self, cell: Cell, kinds: tuple[str, ...]) -> Access:
         if not cell.claims and not cell.marks:
             return NOTHING
+        # A rule is kept or dropped for all kinds at once, so that a tree needs one label. The
+        # directory of a /* rule has a label of its own in any case.
         letters = {
             domain: claim.rule.letters or frozenset(REVOKE)
             for domain, claim in cell.claims.items()
-            if self._matters(domain, claim, cell.type) and not self._is_exempt(domain, cell)
+            if self._matters(
+                domain, claim, cell.type, ("dir",) if _is_apart(claim, cell) else kinds
+            )
+            and not self._is_exempt(domain, cell)
         }
         for domain, marks in cell.marks.items():
             own = letters.get(domain, frozenset())
@@ -73,15 +80,16 @@ class PathTypes:
     def _wanted(self, letters: str | frozenset[str], kind: str) -> frozenset[str]:
         return permissions(frozenset(letters), kind) & self._base.classes.get(kind, frozenset())
 
-    def _matters(self, domain: str, claim: Claim, label: str) -> bool:
+    def _matters(self, domain: str, claim: Claim, label: str, kinds: tuple[str, ...]) -> bool:
         """Whether a rule changes what the hand-written policy gives on this base label."""
-        key = (id(claim), label)
+        key = (id(claim), label, kinds)
         if key not in self._needed:
             self._needed[key] = any(
                 self._wanted(claim.rule.letters, kind) - self._base.granted(domain, label, kind)
                 if claim.rule.letters
                 else self._base.may(domain, label, kind, DENIED[kind])
                 for kind in claim.kinds
+                if kind in kinds
             )
         return self._needed[key]
 
@@ -102,7 +110,8 @@ class PathTypes:
             if losers or (access and (cell.type, cell.kind) not in self._uniform):
                 at = min(_cause(cell, domain) for domain, _ in access)
                 # Apart from its files' type, which can then label their subdirectories too.
-                alone = cell.kind == "dir" and access != self._access.get(id(slot.get("file")))
+                own_directory = scope is Scope.EXACT and cell.kind == "dir"
+                alone = own_directory and access != self._access.get(id(slot.get("file")))
                 stem = _stem(node) + "_dir" * alone
                 cell.type = self._output.carve(cell.type, (access, entries, alone), stem, at)
             if losers:
@@ -113,8 +122,10 @@ class PathTypes:
         if access and (cell.type, cell.kind) not in self._grants:
             self._grants[cell.type, cell.kind] = access
             for domain, letters in access:
-                wanted = permissions(letters, cell.kind)
-                self._output.allow(_cause(cell, domain), domain, cell.type, cell.kind, wanted)
+                wanted = self._wanted(letters, cell.kind)
+                held = self._base.granted(domain, self._output.origin(cell.type), cell.kind)
+                if REVOKE in letters or not wanted <= held:
+                    self._output.allow(_cause(cell, domain), domain, cell.type, cell.kind, wanted)
 
     def _single_out(self, node: Node) -> None:
         """Transitions go by the directory's type, so one that needs its own must not share it."""
@@ -145,6 +156,25 @@ class PathTypes:
                 self._output.revoked[cell.type] = losers
             self._grant(cell, self._access[id(cell)])
 
+    def _cover_directories(self) -> None:
+        """One label for all kinds of file is smaller than one for each kind but directories.
+
+        A type that only files have can take on the rights of the directories beside them.
+        """
+        beside: dict[str, list[Cell]] = defaultdict(list)
+        for node in self._nodes:
+            for slot in node.slots.values() if node.mount.labelling is Labelling.PATH else ():
+                if slot["file"].type == slot["lnk_file"].type in self._output.causes:
+                    beside[slot["file"].type].append(slot["dir"])
+        for name, cells in beside.items():
+            wanted = {
+                (self._output.origin(c.type), self._access.get(id(c), NOTHING)) for c in cells
+            }
+            origin, access = wanted.pop()
+            revokes = any(one in self._output.revoked for one in (name, cells[0].type))
+            if not wanted and not revokes and origin == self._output.origin(name):
+                self._grant(replace(cells[0], type=name), access)
+
     def hold_denials(self) -> None:
         for cell in (cell for node in self._nodes for cell in node.cells() if cell.context):
             for domain, claim in cell.claims.items():
@@ -156,7 +186,7 @@ class PathTypes:
         if context is None or cell.context is None:
             return context == cell.context
         name = self._base.primary(type_of(context))
-        if name == cell.type:
+        if name == cell.type or cell.kind not in node.mount.kinds:
             return True
         # Files are renamed only within a label, and transitions go by the directory's.
         if cell.kind == "file" or (cell.kind == "dir" and node.mount.labelling is Labelling.INODE):
@@ -188,6 +218,10 @@ class PathTypes:
                     "renaming another file",
                     f"if it saves the file that way, name {directory.path}/* here",
                 )
+
+
+def _is_apart(claim: Claim, cell: Cell) -> bool:
+    return cell.kind == "dir" and claim.rule.reach is Reach.CHILDREN
 
 
 def _stem(node: Node) -> str:

@@ -32,9 +32,7 @@ def add_network(domains: Sequence[Domain], output: Output) -> None:
             if wanted and len(variety[type_of(context)]) > 1:
                 at = min(wanted.values())
                 span = port_span(ports)
-                name = output.carve(
-                    name, (protocol, frozenset(wanted)), f"{protocol}_{span}_port", at
-                )
+                name = output.carve(name, frozenset(wanted), f"port_{span}", at)
                 output.label(at, "portcon", protocol, span, with_type(context, name))
             for (domain_name, permission), at in wanted.items():
                 output.allow(at, domain_name, name, cls, permission)

@@ -136,9 +136,8 @@ class Regions:
         itself = _nearest(beside, claims[Reach.TREE])
 
         def slot(contexts: Contexts, files: Mapping[str, Claim], dirs: Mapping[str, Claim]) -> Slot:
-            cells = {kind: Cell(kind, contexts[kind], files, {}) for kind in KINDS}
-            cells["dir"].claims = dirs
-            return cells
+            claims = dict.fromkeys(node.mount.kinds, files) | {"dir": dirs}
+            return {kind: Cell(kind, contexts[kind], claims.get(kind, {}), {}) for kind in KINDS}
 
         tree = overlaid(tree, node.labels, Scope.TREE)
         own = overlaid(overlaid(own, node.labels, Scope.TREE), node.labels, Scope.EXACT)
