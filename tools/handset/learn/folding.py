@@ -15,7 +15,9 @@ from handset.policy.sp.model import Reach
 SEVERAL, MANY = 3, 8
 _READING = frozenset("rsx")
 # A date or a counter; or what mkstemp() makes: six characters that are neither a word nor a number.
-_CHANGING = re.compile(r"[0-9]{5}|[a-z0-9][A-Z]|[A-Z]{2}[a-z]|(?=[a-zA-Z0-9]{6})[a-zA-Z]*[0-9]+[a-zA-Z]")
+_CHANGING = re.compile(
+    r"[0-9]{5}|[a-z0-9][A-Z]|[A-Z]{2}[a-z]|(?=[a-zA-Z0-9]{6})[a-zA-Z]*[0-9]+[a-zA-Z]"
+)
 
 Pattern = tuple[str, Reach]
 
@@ -109,7 +111,9 @@ def _place(path: str, need: Need, folded: Folded, around: Surroundings) -> None:
         if is_dir:
             folded.patterns.pop((parent, Reach.CHILDREN), None)
         folded.patterns.setdefault((parent, Reach.TREE if is_dir else Reach.CHILDREN), set())
-    elif "c" in need.letters and (need.changing or (need.kind == "file" and around.keeps_labels(path))):
+    elif "c" in need.letters and (
+        need.changing or (need.kind == "file" and around.keeps_labels(path))
+    ):
         folded.add_unnamed(path, parent, need.letters, around)
     else:
         folded.patterns.setdefault(exact(path, need.kind), set())

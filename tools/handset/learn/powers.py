@@ -50,7 +50,9 @@ def declared_needs(service: Service, known: Knowledge) -> Iterator[Denial]:
         if option.keyword == "capabilities":
             classes = known.policy.classes
             names = [name.lower() for name in option.args]
-            needs += [(c, n) for c in ("capability", "capability2") for n in names if n in classes[c]]
+            needs += [
+                (c, n) for c in ("capability", "capability2") for n in names if n in classes[c]
+            ]
         elif option.keyword == "socket" and option.args[1].startswith("dgram"):
             needs.append(("unix_dgram_socket", "read"))
         elif option.keyword == "socket":
