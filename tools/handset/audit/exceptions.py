@@ -1,6 +1,7 @@
 """The files of exceptions: what a daemon may do in spite of the audit, and why."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +23,11 @@ class Exemption:
     reason: str
     merged_only: bool  # covers only what `stock` adds to the policy as written
 
-    def covers(self, domain: str, attempt: str, target: str, from_merging: bool) -> bool:
+    def covers(self, domain: str, attempt: str, names: Set[str], from_merging: bool) -> bool:
+        """`names` are those of the target: its type and attributes."""
         return (
             (self.domain, self.attempt) == (domain, attempt)
-            and bool({target, ANY_TARGET} & self.targets)
+            and bool({*names, ANY_TARGET} & self.targets)
             and (from_merging or not self.merged_only)
         )
 

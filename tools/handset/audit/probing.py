@@ -6,15 +6,17 @@ and it lets one boot try them all while every daemon is there to be aimed at.
 """
 
 import re
-import shutil
 from pathlib import Path
 
+from handset import device as devices
 from handset.audit.attempts import ATTEMPTS, DECOY, MODULE, SCRATCH, Trial, data_folders
 from handset.audit.image import Image
 from handset.audit.verdicts import Outcome, Outcomes
-from handset.build import kernel, toolchain
+from handset.build import contents, kernel, product, rc, toolchain
+from handset.build.tree import Entry
 from handset.errors import HandsetError
 from handset.options import Options
+from handset.policy.compile import compile_policy
 from handset.vm import log
 from handset.vm.guest import Guest
 
@@ -33,28 +35,26 @@ def plan(image: Image) -> Plan:
     }
 
 
-def write_device(options: Options, image: Image, trials: Plan, folder: Path) -> None:
-    """Fills `folder`, which must not exist."""
-    shutil.copytree(options.device, folder, symlinks=True, ignore=shutil.ignore_patterns(".*"))
-
-    def put(path: str, content: bytes, mode: int = 0o644) -> None:
-        overlay = "" if path.startswith(("/system/", "/data/")) else "root"
-        place = folder / overlay / path[1:]
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.unlink(missing_ok=True)
-        place.write_bytes(content)
-        place.chmod(mode)
-
-    probe = toolchain.program("probe", [Path(__file__).with_name("probe.c")])
-    put(PROBE, probe.read_bytes(), 0o755)
+def build(options: Options, image: Image, trials: Plan) -> product.Build:
+    """The test device. It exists only in memory, so nothing is written to the user's folder."""
+    device = devices.load(options.device)
+    tree = contents.gather(device, options.variant)
+    tree.add_file(PROBE, toolchain.program("probe", [Path(__file__).with_name("probe.c")]))
     if not options.kernel_image:
-        put(
-            MODULE,
-            (kernel.build(kernel.spec(options.kernel)).folder / "modules/mtdram.ko").read_bytes(),
-        )
-    for path in (SCRATCH, *data_folders(image).values()):
-        put(f"{path}/{DECOY}", b"private\n")
-    put("/init.rc", image.tree.entries["/init.rc"].read() + _script(image, trials).encode())
+        built = kernel.build(kernel.spec(options.kernel))
+        tree.add_file(MODULE, built.folder / "modules/mtdram.ko")
+    for folder in (SCRATCH, *data_folders(image).values()):
+        tree.add_text(f"{folder}/{DECOY}", "private\n")
+    boot_script = tree.entries[rc.BOOT_SCRIPT].read() + _script(image, trials).encode()
+    tree.add(rc.BOOT_SCRIPT, Entry("file", 0o644, content=boot_script))
+
+    script = rc.parse(tree, contents.properties(options.variant))
+    policy = compile_policy(
+        device.sepolicy, options.variant, options.kernel == "tuned", script, tree
+    )
+    for name, file in {product.POLICY[1:]: policy.binary, **policy.context_files}.items():
+        tree.add_file(f"/{name}", file)
+    return product.pack(product.Product(options, device, tree, script, policy))
 
 
 def gather(guest: Guest, trials: Plan) -> Outcomes:

@@ -84,6 +84,7 @@ def _findings(
     findings = []
     for target in sorted(done | written | loaded):
         merged = target in loaded - written
-        covering = (e for e in exemptions if e.covers(domain, attempt.name, target, merged))
+        names = {target, *image.policy.attributes_of(target)}
+        covering = (e for e in exemptions if e.covers(domain, attempt.name, names, merged))
         findings.append(Finding(target, target in done, merged, next(covering, None)))
     return tuple(findings)

@@ -2,17 +2,16 @@
 
 import argparse
 import shlex
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from handset import paths, progress
 from handset.audit import exceptions, probing, report
 from handset.audit.image import Image
 from handset.audit.verdicts import judge
 from handset.build import product
-from handset.errors import UsageError
+from handset.errors import HandsetError, UsageError
 from handset.options import Options
 from handset.vm.guest import Guest, boot
 
@@ -28,24 +27,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, options: Options) -> int:
     if options.kernel == "off":
         raise UsageError("the kernel `off` confines nothing", "audit `tuned` or `stock`")
-    # Built first as it is, so that errors name the user's files and not our copies.
     original = product.build(options).product
     folders = (paths.PRODUCT / "sepolicy", original.device.sepolicy)
     exemptions = [e for folder in folders for e in exceptions.read(folder / exceptions.FILE_NAME)]
+    if original.tree.entries[product.POLICY].source != original.policy.binary:
+        raise HandsetError(
+            "the device brings its own root/se-policy", "the audit needs the policy's sources"
+        )
     image = Image(original)
     trials = probing.plan(image)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        probed = replace(options, device=Path(scratch, "device"), no_check=True)
-        probing.write_device(options, image, trials, probed.device)
-        with progress.step("probing the daemons"), boot(probed) as guest:
-            outcomes = twins = probing.gather(guest, trials)
-            health = _health(guest, image, args.command)
-        if not options.permissive:
-            # Only userdebug boots permissive.
-            control = replace(probed, permissive=True, variant="userdebug", log=None)
-            with progress.step("probing again, permissive"), boot(control) as guest:
-                twins = probing.gather(guest, trials)
+    # A throw-away copy of the first /data, which is where the decoys are.
+    probed = replace(options, wipe_data=True, keep_data=False)
+    with _boot(probed, image, trials, "probing the daemons") as guest:
+        outcomes = twins = probing.gather(guest, trials)
+        health = _health(guest, image, args.command)
+    if not options.permissive or options.variant == "user":
+        # Only userdebug boots permissive.
+        control = replace(probed, permissive=True, variant="userdebug", log=None)
+        with _boot(control, image, trials, "probing again, permissive") as guest:
+            twins = probing.gather(guest, trials)
 
     cells = judge(image, outcomes, twins, exemptions)
     failures = [*report.failures(cells), *(f"X  {line}" for line, ok in health if not ok)]
@@ -58,6 +59,12 @@ def main(args: argparse.Namespace, options: Options) -> int:
     sections = [[report.table(cells)], list(report.exceptions_used(cells)), notes, failures]
     print("\n\n".join("\n".join(lines) for lines in sections if lines))
     return 1 if failures else 0
+
+
+@contextmanager
+def _boot(options: Options, image: Image, trials: probing.Plan, title: str) -> Iterator[Guest]:
+    with progress.step(title), boot(options, probing.build(options, image, trials)) as guest:
+        yield guest
 
 
 def _health(guest: Guest, image: Image, command: Sequence[str]) -> list[tuple[str, bool]]:
