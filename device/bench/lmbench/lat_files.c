@@ -4,7 +4,7 @@
  *   lat_files rotate DIR              one process goes round 1,000 files
  *   lat_files turns FILE [CONTEXT]    two processes alternate on one; the second runs in CONTEXT
  *
- * Prints "CALL: N nanoseconds" for each call, the median of several batches.
+ * Prints "CALL: N nanoseconds" for each call.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -29,6 +29,7 @@
 
 enum {
     FILES = 1000,
+    ROUNDS = 7,
     BATCHES = 5,
     TURNS = 100, /* in a batch */
 };
@@ -112,6 +113,22 @@ static double median(double batches[BATCHES])
     return batches[BATCHES / 2];
 }
 
+/* The quickest round: in those that follow a timer tick, every file gets a new time stamp. */
+static double time_rounds(enum call call, const struct target files[FILES])
+{
+    int64_t best = INT64_MAX;
+
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t start = now_ns();
+
+        for (int i = 0; i < FILES; i++)
+            perform(call, &files[i]);
+        int64_t time = now_ns() - start;
+        best = time < best ? time : best;
+    }
+    return (double)best / FILES;
+}
+
 static void rotate(const char *folder)
 {
     static struct target files[FILES];
@@ -119,22 +136,12 @@ static void rotate(const char *folder)
     for (int i = 0; i < FILES; i++) {
         if (asprintf(&files[i].path, "%s/%03d", folder, i) < 0)
             err(1, "asprintf");
-        files[i].fd = open_or_die(files[i].path, O_RDWR | O_CREAT);
+        files[i].fd = open_or_die(files[i].path, O_RDWR | O_CREAT | O_NOATIME);
         files[i].read_fd = files[i].write_fd = files[i].fd;
         perform(CALL_WRITE, &files[i]);
     }
-    for (enum call call = CALL_READ; call < CALL_COUNT; call++) {
-        double batches[BATCHES];
-
-        for (int batch = 0; batch < BATCHES; batch++) {
-            int64_t start = now_ns();
-
-            for (int i = 0; i < FILES; i++)
-                perform(call, &files[i]);
-            batches[batch] = (double)(now_ns() - start) / FILES;
-        }
-        printf("%s: %.1f nanoseconds\n", call_names[call], median(batches));
-    }
+    for (enum call call = CALL_READ; call < CALL_COUNT; call++)
+        printf("%s: %.1f nanoseconds\n", call_names[call], time_rounds(call, files));
     for (int i = 0; i < FILES; i++) {
         if (close(files[i].fd) || unlink(files[i].path))
             err(1, "%s", files[i].path);

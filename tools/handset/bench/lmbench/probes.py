@@ -53,9 +53,10 @@ def _bandwidth(row: str, words: str, label: str) -> Probe:
     return Probe(f"$timed {words} $N", {row: pattern}, microseconds=_per_second, icount_factor=200)
 
 
-def _loopback(row: str, program: str, label: str) -> Probe:
+def _loopback(row: str, program: str, label: str, launcher: str = "") -> Probe:
     client = _latency(row, f"{program} 127.0.0.1", f"{label} 127.0.0.1")
-    return Probe(f"{program} -s; sleep 0.1; {client.command}; {program} -S 127.0.0.1", client.rows)
+    steps = [f"{program} -s", "sleep 0.1", launcher + client.command, f"{program} -S 127.0.0.1"]
+    return Probe("; ".join(steps), client.rows, icount_millions=6)
 
 
 def _start(row: str, kind: str, label: str, trial: str) -> Probe:
@@ -108,7 +109,8 @@ PROBES = (
     _bandwidth("unix-megabyte", "bw_unix", "AF_UNIX sock stream"),
     _loopback("udp", "lat_udp", "UDP latency using"),
     _loopback("tcp", "lat_tcp", "TCP latency using"),
-    _loopback("tcp-connect", "lat_connect", "TCP/IP connection cost to"),
+    # The client yields to the server. If it ran ahead, it would fill the backlog and time out.
+    _loopback("tcp-connect", "lat_connect", "TCP/IP connection cost to", "chrt -i 0 "),
     replace(_latency("fork", "lat_proc fork", "Process fork+exit"), icount_millions=12),
     _start("exec", "exec", "Process fork+execve", HELLO),
     _start("shell", "shell", "Process fork+/bin/sh -c", f"/bin/sh -c {HELLO}"),
