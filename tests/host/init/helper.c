@@ -64,6 +64,27 @@ static void relay(void)
         fwrite(bytes, 1, got, stdout);
 }
 
+/* Sets persist.a and persist.b in turn to "N N N" for ever, and prints each N that both have. */
+static void count_up(long number)
+{
+    for (;; number++) {
+        for (const char *letter = "ab"; *letter; letter++) {
+            struct {
+                uint32_t command;
+                char name[32], value[92];
+            } request = {.command = 1};
+            snprintf(request.name, sizeof(request.name), "persist.%c", *letter);
+            snprintf(request.value, sizeof(request.value), "%ld %ld %ld", number, number, number);
+            int fd = connect_to_init();
+            check(write(fd, &request, sizeof(request)) == sizeof(request), "write");
+            check(read(fd, &request, 1) == 0, "read"); /* init hangs up when it is done */
+            close(fd);
+        }
+        printf("%ld\n", number);
+        fflush(stdout);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *job = argc > 1 ? argv[1] : "";
@@ -72,6 +93,8 @@ int main(int argc, char **argv)
         make_orphans(count);
     else if (strcmp(job, "stall") == 0)
         stall(count);
+    else if (strcmp(job, "count") == 0)
+        count_up(count);
     else if (strcmp(job, "relay") == 0)
         relay();
     else if (strcmp(job, "pause") == 0)
