@@ -49,7 +49,7 @@ on property:debug.plug=1
     insmod /system/mtdram.ko total_size=1024 erase_size=64
     setprop debug.plugged 1
 on property:debug.chcon=1
-    chcon /system/bin/helper system_u:object_r:probe_exec_t
+    chcon /system/mtdram.ko system_u:object_r:probe_exec_t
 """
 
 POLICY = """
@@ -194,7 +194,9 @@ def test_both_protocol_versions_pass_through_the_policy(guest):
 def test_the_right_to_start_one_service_covers_no_other(guest):
     refused = guest.sh(f"{AS_SHELL} start target2")
     assert refused.status == 1
-    assert b"the policy does not let system_u:shell_r:shell_t set ctl.start$target2" in refused.stderr
+    assert (
+        b"the policy does not let system_u:shell_r:shell_t set ctl.start$target2" in refused.stderr
+    )
     assert_denied(guest, "shell_t", "control_prop_t", "property_service", "set")
     output(guest, f"{AS_SHELL} start target")
     assert output(guest, "getprop init.svc.target; getprop init.svc.target2 -") == "running\n-"
@@ -236,7 +238,8 @@ def test_commands_that_the_base_policy_keeps_from_init(device):
         """,
     )
     with booted(device, permissive=True, no_check=True) as guest:
-        wait_until(guest, "grep -q ^sleep /proc/$(getprop init.svc_debug_pid.apart)/cmdline")
+        devices = f"/proc/{output(guest, 'getprop init.svc_debug_pid.apart')}/net/dev"
+        wait_until(guest, f"grep -q lo: {devices} && ! grep -q eth0 {devices}")
         output(guest, "setprop debug.go 1")
         wait_until(guest, '[ "$(getprop debug.done)" ]')
         assert "eth0" in output(guest, "ls /sys/class/net")

@@ -22,11 +22,13 @@ SMALL_DATA = f"mtdparts={BOARD.flash_name}:3m@{BOARD.flash_offset}(data)"
 def boot(device):
     (device.folder / "system/bin").mkdir(exist_ok=True)
     device.add_program("helper", DRIVERS / "helper.c")
-    return lambda: booted(device, keep_data=True, append=SMALL_DATA)
+    return lambda **more: booted(device, keep_data=True, append=SMALL_DATA, **more)
 
 
-def test_a_full_data_refuses_new_values_and_a_reboot_keeps_the_old(boot):
-    with boot() as guest:
+def test_a_full_data_refuses_new_values_and_a_reboot_keeps_the_old(device, boot):
+    # The log daemon is gone by the time of the unmounts, so they must reach the console.
+    device.write("root/init.d/verbose.rc", "on shutdown\n    loglevel 7\n")
+    with boot(kernel="stock") as guest:  # path labels would refuse the hard link
         output(guest, "setprop persist.kept old")
         # What a power cut in the middle of JFFS2's rename leaves behind.
         output(guest, "ln /data/property/persist.kept /data/property/.new")
@@ -47,7 +49,6 @@ def test_a_full_data_refuses_new_values_and_a_reboot_keeps_the_old(boot):
     with boot() as guest:
         assert output(guest, "getprop persist.kept; getprop persist.other") == "old\nnew"
         output(guest, "rm /data/fill; setprop persist.kept new")
-        output(guest, "dmesg -n 7")  # the log daemon is gone by the time of the unmounts
     unmounted = re.findall(r"init: unmounted (\S+)", guest.log())
     assert unmounted[-2:] == ["/data", "/system"]
 

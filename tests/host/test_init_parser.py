@@ -236,7 +236,9 @@ def test_the_last_matching_device_rule_wins():
 
 
 def test_bad_device_rules_are_named():
-    rules = "/dev/a 0999 a b\n/dev/a 0600 a\ndirname /dev/x\nmodalias_handling enabled\n/etc/a 0 a b"
+    rules = (
+        "/dev/a 0999 a b\n/dev/a 0600 a\ndirname /dev/x\nmodalias_handling enabled\n/etc/a 0 a b"
+    )
     (report,) = inspect("ueventd", f"/dev/a\n{rules}")
     heads = [line.split(": ")[:2] for line in report.split(";")[:-1]]
     assert heads == [[str(n), "warning" if n == 4 else "error"] for n in range(1, 6)]

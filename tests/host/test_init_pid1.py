@@ -45,9 +45,13 @@ def test_a_service_gets_what_it_asked_for_and_no_other_descriptor(tmp_path):
         assert (box.proc / "root/dev/socket/sub/a-b").stat().st_mode == stat.S_IFSOCK | 0o660
 
         limits = (process / "limits").read_text()
-        assert re.search(r"open files +20 +30", limits) and re.search(r"core file size +0 +0", limits)
+        assert re.search(r"open files +20 +30", limits) and re.search(
+            r"core file size +0 +0", limits
+        )
         status = dict(line.split(":\t") for line in (process / "status").read_text().splitlines())
-        assert {int(status[f"Cap{set_}"], 16) for set_ in ("Eff", "Bnd", "Amb")} == {1 << 5 | 1 << 13}
+        assert {int(status[f"Cap{set_}"], 16) for set_ in ("Eff", "Bnd", "Amb")} == {
+            1 << 5 | 1 << 13
+        }
         assert int(status["SigBlk"], 16) == int(status["SigIgn"], 16) & 0x7FFFFFFF == 0
         assert status["NSsid"] == status["NSpid"] == (tmp_path / "out/pid").read_text()
         assert (process / "stat").read_text().split()[18] == "5"

@@ -80,7 +80,9 @@ def test_a_change_is_judged_by_its_value_at_the_time():
     ],
 )
 def test_expansion(word, expanded):
-    script = f'on init\n setprop a "x y"\n setprop empty ""\n setprop dollar $${{a}}\n hostname {word}'
+    script = (
+        f'on init\n setprop a "x y"\n setprop empty ""\n setprop dollar $${{a}}\n hostname {word}'
+    )
     assert Scenario(script).play().marks == [expanded]
 
 
@@ -156,7 +158,9 @@ def test_mount_all_raises_nonencrypted_unless_early():
 
 
 def test_a_script_that_triggers_without_end_is_bounded_and_init_still_answers():
-    trace = Scenario("on boot\n trigger boot\n trigger boot\non init\n trigger boot").get("a").play()
+    trace = (
+        Scenario("on boot\n trigger boot\n trigger boot\non init\n trigger boot").get("a").play()
+    )
     assert "the queue has reached its limit of 4096 events" in "".join(trace.of("error"))
     assert trace.of("reply") == ["0"]
 
