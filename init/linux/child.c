@@ -27,6 +27,16 @@
 #define IOPRIO_WHO_PROCESS 1
 #define IOPRIO_CLASS_SHIFT 13
 
+/* For a step that needs these rights of init's domain over itself. Returns false. */
+static bool fail_step(struct failure *why, const char *step, const char *process_permissions,
+                      const char *capabilities)
+{
+    fail_errno(why, "cannot %s", step);
+    if (!explain_denial(NULL, "process", process_permissions, why))
+        explain_denial(NULL, "capability", capabilities, why);
+    return false;
+}
+
 static rlim_t to_rlim(uint64_t limit)
 {
     return limit >= RLIM_INFINITY ? RLIM_INFINITY : (rlim_t)limit;
@@ -35,10 +45,13 @@ static rlim_t to_rlim(uint64_t limit)
 bool set_resource_limit(char *const *args, struct failure *why)
 {
     struct rc_rlimit limit;
-    return rc_parse_rlimit(args, &limit, why) &&
-           (setrlimit(limit.resource, &(struct rlimit){to_rlim(limit.soft), to_rlim(limit.hard)}) ==
-                0 ||
-            fail_errno(why, "cannot set the limit on %s", args[0]));
+    if (!rc_parse_rlimit(args, &limit, why))
+        return false;
+    char step[48];
+    snprintf(step, sizeof(step), "set the limit on %s", args[0]);
+    const struct rlimit wanted = {to_rlim(limit.soft), to_rlim(limit.hard)};
+    return setrlimit(limit.resource, &wanted) == 0 ||
+           fail_step(why, step, "setrlimit", "sys_resource");
 }
 
 static void reset_signals(void)
@@ -60,7 +73,7 @@ static bool remount(const char *type, const char *path, struct failure *why)
 static bool furnish_namespaces(const struct rc_service *service, struct failure *why)
 {
     if (service->new_mount_namespace && mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) != 0)
-        return fail_errno(why, "cannot part its mounts from init's");
+        return fail_step(why, "part its mounts from init's", "", "sys_admin");
     FOR_EACH_OPTION (option, service, OPT_ENTER_NAMESPACE) {
         int fd = open(option->args[1], O_RDONLY | O_CLOEXEC);
         if (fd < 0 || setns(fd, CLONE_NEWNET) != 0)
@@ -95,20 +108,23 @@ static bool set_scheduling(const struct rc_service *service, struct failure *why
     char score[16];
     snprintf(score, sizeof(score), "%d", service->oom_score_adjust);
     if (service->oom_score_adjust && !write_existing_file("/proc/self/oom_score_adj", score))
-        return fail_errno(why, "cannot set oom_score_adjust");
+        return fail_step(why, "set oom_score_adjust", "", "sys_resource");
     if (service->priority && setpriority(PRIO_PROCESS, 0, service->priority) != 0)
-        return fail_errno(why, "cannot set its priority");
+        return fail_step(why, "set its priority", "setsched", "sys_nice");
     int ioprio = service->ioprio_class << IOPRIO_CLASS_SHIFT | service->ioprio_level;
     return !ioprio || syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, ioprio) == 0 ||
-           fail_errno(why, "cannot set ioprio");
+           fail_step(why, "set ioprio", "setsched", "sys_nice");
 }
 
 static bool redirect(const char *path, int flags, int first, struct failure *why)
 {
     int fd = open(path, flags | O_CLOEXEC | O_NOCTTY);
     for (int target = first; target <= STDERR_FILENO; target++) {
-        if (fd < 0 || dup2(fd, target) < 0)
-            return fail_errno(why, "cannot open %s", path);
+        if (fd < 0 || dup2(fd, target) < 0) {
+            fail_errno(why, "cannot open %s", path);
+            explain_refused_open(path, flags, why);
+            return false;
+        }
     }
     return true;
 }
@@ -190,22 +206,22 @@ static bool hold_capabilities(uint64_t wanted)
 static bool ask_for_domain(const char *domain, struct failure *why)
 {
     return !*domain || setexeccon_raw(domain) == 0 ||
-           fail_errno(why, "cannot ask for the domain %s, which takes process { setexec }", domain);
+           fail_step(why, "ask for its domain", "setexec", "");
 }
 
 static bool set_identity(const struct child *child, struct failure *why)
 {
     const struct rc_service *service = child->launch->service;
     if (service->limits_capabilities && !bound_capabilities(service->capabilities))
-        return fail_errno(why, "cannot drop capabilities");
+        return fail_step(why, "drop capabilities", "", "setpcap");
     if (child->group_count && setgroups(child->group_count, child->groups) != 0)
-        return fail_errno(why, "cannot set its groups");
+        return fail_step(why, "set its groups", "", "setgid");
     if (child->owner.gid && setgid(child->owner.gid) != 0)
-        return fail_errno(why, "cannot set its group");
+        return fail_step(why, "set its group", "", "setgid");
     if (child->owner.uid && setuid(child->owner.uid) != 0)
-        return fail_errno(why, "cannot set its user");
+        return fail_step(why, "set its user", "", "setuid");
     return !service->limits_capabilities || hold_capabilities(service->capabilities) ||
-           fail_errno(why, "cannot keep its capabilities");
+           fail_step(why, "keep its capabilities", "setcap", "");
 }
 
 void child_exec(const struct child *child, struct failure *why)
@@ -225,6 +241,5 @@ void child_exec(const struct child *child, struct failure *why)
         kill(0, SIGSTOP);
     execv(launch->argv[0], launch->argv);
     fail_errno(why, "cannot execute %s", launch->argv[0]);
-    if (why->error == EACCES || why->error == EPERM)
-        explain_refused_exec(launch, why);
+    explain_refused_exec(launch, why);
 }

@@ -4,6 +4,7 @@
 #include "linux/policy.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <selinux/selinux.h>
 #include <stdio.h>
@@ -121,33 +122,68 @@ bool choose_domain(struct launch *launch, struct failure *why)
     return chosen;
 }
 
-static bool is_denied(const char *source, const char *target, const char *class_name,
-                      const char *permission, struct failure *why)
+static bool may_be_denial(const struct failure *why)
 {
-    struct verdict verdict = ask(source, target, class_name, permission);
-    if (verdict.granted || verdict.permissive)
+    return policy_is_loaded() && (why->error == EACCES || why->error == EPERM);
+}
+
+static bool name_denial(const char *source, const char *target, const char *class_name,
+                        const char *permissions, struct failure *why)
+{
+    char list[64];
+    snprintf(list, sizeof(list), "%s", permissions);
+    for (char *rest = list, *permission; (permission = next_field(&rest, " "));) {
+        struct verdict verdict = ask(source, target, class_name, permission);
+        if (verdict.granted || verdict.permissive)
+            continue;
+        size_t used = strlen(why->text);
+        snprintf(why->text + used, sizeof(why->text) - used,
+                 "; SELinux denies %s { %s } to %s on %s", class_name, permission, source, target);
+        return true;
+    }
+    return false;
+}
+
+bool explain_denial(const char *target, const char *class_name, const char *permissions,
+                    struct failure *why)
+{
+    char *own;
+    if (!may_be_denial(why) || getcon_raw(&own) != 0)
         return false;
-    size_t used = strlen(why->text);
-    snprintf(why->text + used, sizeof(why->text) - used, "; SELinux denies %s { %s } to %s on %s",
-             class_name, permission, source, target);
-    return true;
+    bool named = name_denial(own, target ? target : own, class_name, permissions, why);
+    freecon(own);
+    return named;
+}
+
+void explain_refused_open(const char *path, int flags, struct failure *why)
+{
+    struct stat status;
+    char *label;
+    if (!may_be_denial(why) || stat(path, &status) != 0 || getfilecon_raw(path, &label) < 0)
+        return;
+    const char *class_name = S_ISCHR(status.st_mode)    ? "chr_file"
+                             : S_ISBLK(status.st_mode)  ? "blk_file"
+                             : S_ISFIFO(status.st_mode) ? "fifo_file"
+                                                        : "file";
+    const char *permissions = (flags & O_ACCMODE) == O_RDONLY ? "read open"
+                              : (flags & O_ACCMODE) == O_RDWR ? "read write open"
+                              : (flags & O_APPEND)            ? "append open"
+                                                              : "write open";
+    explain_denial(label, class_name, permissions, why);
+    freecon(label);
 }
 
 void explain_refused_exec(const struct launch *launch, struct failure *why)
 {
     const char *program = launch->argv[0], *domain = launch->domain;
-    char *own = NULL, *label = NULL;
+    char *label;
     struct statvfs file_system;
-    if (policy_is_loaded() && getcon_raw(&own) == 0 && getfilecon_raw(program, &label) >= 0) {
-        /* In the order in which the kernel asks. */
-        bool found = is_denied(own, label, "file", "execute", why) ||
-                     is_denied(own, label, "file", "read", why) ||
-                     is_denied(own, label, "file", "open", why) ||
-                     is_denied(own, domain, "process", "transition", why) ||
-                     is_denied(domain, label, "file", "entrypoint", why);
-        if (!found && statvfs(program, &file_system) == 0 && (file_system.f_flag & ST_NOSUID))
-            is_denied(own, domain, "process2", "nosuid_transition", why);
-    }
-    freecon(own);
+    if (!may_be_denial(why) || getfilecon_raw(program, &label) < 0)
+        return;
+    bool named = explain_denial(label, "file", "execute read open", why) ||
+                 explain_denial(domain, "process", "transition", why) ||
+                 name_denial(domain, label, "file", "entrypoint", why);
+    if (!named && statvfs(program, &file_system) == 0 && (file_system.f_flag & ST_NOSUID))
+        explain_denial(domain, "process2", "nosuid_transition", why);
     freecon(label);
 }

@@ -1,5 +1,6 @@
 #include "linux/file_commands.h"
 
+#include "linux/decisions.h"
 #include "linux/files.h"
 #include "linux/policy.h"
 #include "rc/values.h"
@@ -111,8 +112,10 @@ int open_for_writing(const char *path, unsigned mode, struct failure *why)
         fd = open(path, O_WRONLY | O_CREAT | O_EXCL | OPEN_FLAGS, mode);
         policy_end_creating();
     }
-    if (fd < 0)
+    if (fd < 0) {
         fail_errno(why, "cannot open %s", path);
+        explain_refused_open(path, O_WRONLY, why);
+    }
     return fd;
 }
 

@@ -1,5 +1,6 @@
 #include "linux/sockets.h"
 
+#include "linux/decisions.h"
 #include "linux/file_commands.h"
 #include "linux/files.h"
 #include "linux/policy.h"
@@ -58,12 +59,14 @@ static bool set_up(int fd, const struct rc_socket *wanted, struct failure *why)
 int create_socket(const struct rc_socket *wanted, const char *context, struct failure *why)
 {
     int fd = open_labelled(wanted->type, context);
-    if (fd < 0) {
+    if (fd < 0)
         fail_errno(why, "cannot create the socket %s%s%s", wanted->name, *context ? " as " : "",
                    context);
-    } else if (!set_up(fd, wanted, why)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    else if (set_up(fd, wanted, why))
+        return fd;
+    close_quietly(fd);
+    explain_denial(*context ? context : NULL,
+                   wanted->type == RC_DGRAM ? "unix_dgram_socket" : "unix_stream_socket",
+                   wanted->listen ? "create bind listen" : "create bind", why);
+    return -1;
 }

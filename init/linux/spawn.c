@@ -53,10 +53,12 @@ static int open_file(const char *path, const char *access, struct failure *why)
     int mode = equal(access, "r") ? O_RDONLY : equal(access, "w") ? O_WRONLY : O_RDWR;
     /* Opening must not block init; reading and writing may block the service. */
     int fd = open(path, mode | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        fail_errno(why, "cannot open %s", path);
-    else
+    if (fd >= 0) {
         fcntl(fd, F_SETFL, 0);
+    } else {
+        fail_errno(why, "cannot open %s", path);
+        explain_refused_open(path, mode, why);
+    }
     return fd;
 }
 

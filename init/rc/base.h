@@ -11,7 +11,7 @@
 /* Why something could not be done, in words for the user. */
 struct failure {
     int error; /* errno, or 0 */
-    char text[320];
+    char text[400];
 };
 
 /* Both fill in `why` and return false. fail_errno appends the text of errno. */
