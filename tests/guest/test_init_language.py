@@ -37,6 +37,12 @@ service init_domain /system/bin/sleep 1000
     context system_u:system_r:init_t
 service no_transition /system/bin/sleep 1000
     context system_u:system_r:stranger_t
+service no_socket /system/bin/sleep 1000
+    context system_u:system_r:stranger_t
+    socket stranger dgram 0600
+service no_file /system/bin/helper pause
+    context {PROBE}
+    file /dev/mtd/mtd1 w
 
 service target /system/bin/helper pause
     context {PROBE}
@@ -142,18 +148,29 @@ def test_a_socket_and_its_file_are_labelled_apart(guest):
         ("no_context", "the policy has no context system_u:system_r:nemo_t"),
         ("no_domain", "it would stay in init's domain"),
         ("init_domain", "it would stay in init's domain"),
-        (
-            "no_transition",
-            "cannot execute /system/bin/sleep: Permission denied; SELinux denies process "
-            "{ transition } to system_u:system_r:init_t on system_u:system_r:stranger_t",
-        ),
     ],
 )
 def test_a_failed_start_names_its_cause(guest, service, cause):
     assert last_failure(guest, service).startswith(f"cannot start: {cause}")
     assert re.search(rf"init: /init.rc:\d+: service {service} cannot start", guest.log())
-    if service == "no_transition":
-        assert_denied(guest, "init_t", "stranger_t", "process", "transition")
+
+
+@pytest.mark.parametrize(
+    ("service", "step", "denial"),
+    [
+        ("no_transition", "execute /system/bin/sleep", "stranger_t process transition"),
+        ("no_socket", "create the socket stranger", "stranger_t unix_dgram_socket create"),
+        ("no_file", "open /dev/mtd/mtd1", "recovery_device_t chr_file write"),
+    ],
+)
+def test_a_denied_start_names_step_errno_and_permission(guest, service, step, denial):
+    target, tclass, permission = denial.split()
+    assert re.fullmatch(
+        rf"cannot start: cannot {step}.*: Permission denied; SELinux denies {tclass} "
+        rf"{{ {permission} }} to system_u:system_r:init_t on \S+:{target}",
+        last_failure(guest, service),
+    )
+    assert_denied(guest, "init_t", target, tclass, permission)
 
 
 def test_chcon_on_a_file_system_without_labels_points_to_context(guest):
@@ -204,7 +221,7 @@ def test_the_right_to_start_one_service_covers_no_other(guest):
 
 def test_init_itself_was_denied_nothing_else(guest):
     denials = [denial for denial in guest.denials() if denial.source in ("init_t", "init_early_t")]
-    assert {denial.target for denial in denials} <= {"stranger_t"}
+    assert {denial.target for denial in denials} <= {"stranger_t", "recovery_device_t"}
 
 
 def test_commands_that_the_base_policy_keeps_from_init(device):
@@ -250,4 +267,4 @@ def test_commands_that_the_base_policy_keeps_from_init(device):
         assert output(guest, "cat /run/loop/hello") == "from a loop device"
         output(guest, "setprop debug.go 2")
         wait_until(guest, "[ $(getenforce) = Enforcing ] && [ ! -e /sys/block/loop0/loop ]")
-        assert not re.findall(r"init: /init.rc:.*", guest.log())
+        assert not re.findall(r"init: /init.rc:\d+: \w+: .*", guest.log())

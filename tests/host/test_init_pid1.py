@@ -81,7 +81,8 @@ def test_file_commands(tmp_path):
             hostname box
             domainname example
             ifup lo
-            exec -- /bin/sh -c "echo $$A $$(uname -n) > /out/said; grep -c . /proc/net/fib_trie > /out/up"
+            exec -- /bin/sh -c "echo $$A $$(uname -n) > /out/said"
+            exec -- /bin/sh -c "grep -c . /proc/net/fib_trie > /out/up"
     """
     with sandbox(tmp_path, script, {"lines": "a\r\nb\n", "exports": "# x\nexport A 1\n"}) as box:
         assert box.errors() == []
