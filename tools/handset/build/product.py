@@ -47,7 +47,11 @@ class Build:
 def prepare(options: Options) -> Product:
     device = devices.load(options.device)
     host.require(*dict.fromkeys(HOST_PACKAGES))
-    tree = contents.gather(device, options.variant)
+    return complete(options, device, contents.gather(device, options.variant))
+
+
+def complete(options: Options, device: devices.Device, tree: Tree) -> Product:
+    """Parses the tree's boot script, and adds the policy that is compiled for both."""
     script = rc.parse(tree, contents.properties(options.variant))
     per_file_labels = options.kernel == "tuned"
     policy = compile_policy(device.sepolicy, options.variant, per_file_labels, script, tree)
