@@ -1,15 +1,19 @@
 """`handset check`: each fault is named once, at its line, and a sound device gets no message."""
 
+import json
+import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from handset import check, paths
+from handset.build import host, rc
 from handset.build.product import prepare
 from handset.options import KERNELS, VARIANTS, Options
 from support.devices import TestDevice, handset_cli
-from support.faults import FAULTS, SCRIPT, SLEEP, domain, plant
+from support.faults import FAULTS, SCRIPT, SLEEP, dbus_library, domain, edited_program, plant
 
 SOUND = f"service sound {SLEEP}\n    {domain('sound')}\n"
 
@@ -149,6 +153,27 @@ def test_a_setprop_in_a_script_is_found_at_its_line(device):
     assert checked(device) == []
 
 
+def test_slips_of_a_first_policy(device):
+    device.append("init.rc", f"service foo {SLEEP}\n    {domain('foo')}\n")
+    device.write("bar.te", "")
+    device.write("sepolicy/foo.te", "daemon_domain(foo_t)\ntype bare_t;\n")
+    device.write("sepolicy/file_contexts", "/data/x system_u:object_r:bare_t\n")
+    stray, doubled, bare = checked(device)
+    assert (stray.location.path.name, stray.severity) == ("bar.te", "warning")
+    assert "write daemon_domain(foo), since the macro adds the _t" in doubled.hint
+    assert "bare_t is no file_type" in bare.message
+
+
+def test_libraries_are_looked_for_where_the_service_will(device):
+    device.write("system/bin/own", edited_program(b"libdbus-1.so.3", b"libdbus-1.so.8")(), True)
+    device.write("system/lib/own/libdbus-1.so.8", dbus_library())
+    device.write("sepolicy/own.te", "daemon_domain(own)\n")
+    device.append("init.rc", f"service own /system/bin/own\n    {domain('own')}\n")
+    assert "libdbus-1.so.8, which" in the_one(device).message
+    device.append("init.rc", "on init\n    export LD_LIBRARY_PATH /lib/own\n")
+    assert checked(device) == []
+
+
 def test_property_contexts(device):
     device.write("sepolicy/property_contexts", "a.\nb. system_u:object_r:debug_prop\n")
     messages = [(d.location.line, d.message) for d in checked(device)]
@@ -207,3 +232,66 @@ def test_unusual_but_sound_scripts_get_no_message(device, kernel):
         """,
     )
     assert [str(d) for d in checked(device, kernel=kernel)] == []
+
+
+def test_a_random_script_gets_messages_and_no_traceback():
+    words = [
+        *[
+            "/",
+            "/data",
+            "/system",
+            "/dev",
+            "/dev/null",
+            "/proc/1/attr/current",
+            "/run/a",
+            "/run/a/b",
+            "/loop",
+            "/bin/sh",
+        ],
+        *[
+            "/init",
+            "/sdcard/x",
+            "..",
+            "a",
+            "root",
+            "0",
+            "1",
+            "0755",
+            "--",
+            "-",
+            "${x}",
+            "$x",
+            "''",
+            "r",
+            "dgram",
+            "stream",
+            "tmpfs",
+            "remount",
+        ],
+        *[
+            "bind",
+            "nosuid",
+            "context=a",
+            "logd",
+            "ctl.start",
+            "NET_RAW",
+            "--recursive",
+            "boot",
+            "é",
+        ],
+        *(f"system_u:{end}" for end in ("system_r:logd_t", "object_r:tmp_t", "system_r:init_t")),
+    ]
+    table = json.loads(host.run([rc.parser(), "--keywords"]))
+    choose, product = random.Random(9), prepare(Options())
+    lines = ["on boot", "symlink /loop /loop"]
+    for number in range(300):
+        kind = choose.choice(["command", "option"])
+        program = choose.choice(words)
+        lines.append("on boot" if kind == "command" else f"service s{number} {program}")
+        for keyword in choose.choices([k for k in table if k["kind"] == kind], k=4):
+            count = choose.randint(keyword["min"], min(keyword["max"] or 5, 6) or keyword["min"])
+            lines.append(" ".join([keyword["name"], *choose.choices(words, k=count)]))
+    tree = product.tree.copy()
+    tree.add_text("/init.d/random.rc", "\n".join(lines))
+    found = check.run(replace(product, tree=tree, script=rc.parse(tree, {})))
+    assert any("the policy denies" in diagnostic.message for diagnostic in found)

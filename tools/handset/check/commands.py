@@ -105,6 +105,10 @@ def _setprop(guest: Guest, command: Statement) -> None:
         guest.findings.error(command.location, f"init has no control message {name}", hint)
 
 
+def _export(guest: Guest, command: Statement) -> None:
+    guest.exported[command.args[0]] = command.args[1]
+
+
 def _class_start(guest: Guest, command: Statement) -> None:
     for service in guest.product.script.services:
         if command.args[0] in classes_of(service) and not service.option("disabled"):
@@ -119,6 +123,7 @@ def classes_of(service: Service) -> tuple[str, ...]:
 _PLAYERS: dict[str, Callable[[Guest, Statement], None]] = {
     **dict.fromkeys(("start", "stop", "restart", "enable", "exec_start"), _service),
     "class_start": _class_start,
+    "export": _export,
     "loadpolicy": _loadpolicy,
     "setcon": _setcon,
     "setenforce": _setenforce,

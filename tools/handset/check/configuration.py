@@ -17,6 +17,8 @@ def check(guest: Guest, timeline: Timeline) -> None:
     if guest.has_selinux:
         _check_loadpolicy(guest)
         _check_property_contexts(guest)
+        _check_file_types(guest)
+        _check_stray_sources(guest)
 
 
 def _check_events(guest: Guest, timeline: Timeline) -> None:
@@ -71,3 +73,27 @@ def _check_property_contexts(guest: Guest) -> None:
                 guest.findings.error(Location(path, number), message, hint)
             elif not guest.policy.is_valid(rule.context):
                 guest.context(Location(path, number), rule.context, of_process=False)
+
+
+def _check_file_types(guest: Guest) -> None:
+    policy, device = guest.policy, guest.product.device
+    file_types = policy.expand("file_type")
+    for rule in guest.product.policy.labels.rules:
+        ours = rule.location.path.is_relative_to(device.sepolicy)
+        if ours and rule.type and policy.has_type(rule.type):
+            name = policy.primary(rule.type)
+            if name not in file_types:
+                message = (
+                    f"{name} is no file_type: neither init nor the console can handle such files"
+                )
+                guest.findings.warning(
+                    rule.location, message, f"declare it: type {name}, file_type;"
+                )
+
+
+def _check_stray_sources(guest: Guest) -> None:
+    device = guest.product.device
+    for pattern in ("*.te", "*.sp", "*_contexts"):
+        for path in device.folder.glob(pattern):
+            hint = f"move it into {Location(device.sepolicy)}"
+            guest.findings.warning(Location(path), "the build does not read this file here", hint)

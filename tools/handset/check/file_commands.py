@@ -96,7 +96,7 @@ def _create(guest: Guest, location: Location, path: str, entry: Entry) -> None:
 def _is_changeable(guest: Guest, location: Location, path: str) -> bool:
     files = guest.files
     if (image := files.awaited_image(path)) and image != "/sdcard":
-        hint = "move this line to `on post-fs-data`"
+        hint = guest.unmounted_hint(image, "move this line to `on post-fs-data`")
         guest.findings.warning(location, f"{path} is used before {image} is mounted", hint)
         return False
     if files.is_read_only(path):

@@ -9,6 +9,7 @@ from handset.check.findings import Findings, Severity
 from handset.check.timeline import is_known
 from handset.errors import HandsetError, Location, did_you_mean
 from handset.explain.remedy import Access
+from handset.policy.mounts import Mounts
 from handset.policy.query import OBJECT_ROLE, Policy, type_of
 
 _KERNEL = "kernel_t"
@@ -35,6 +36,7 @@ class Guest:
         self.awaited_policy: Location | None = loads[0] if loads and self.has_selinux else None
         self.init: str | None = self.policy.context(_KERNEL) if loads else None
         self.started: set[str] = set()
+        self.exported: dict[str, str] = {}
         self.accounts = {kind: self._read_ids(path) for kind, path in _ACCOUNT_FILES.items()}
         self._is_permissive = product.options.permissive and product.options.variant != "user"
 
@@ -94,6 +96,14 @@ class Guest:
             self.findings.error(location, f"unknown {kind} {name}", hint)
         return known.get(name)
 
+    def unmounted_hint(self, point: str, otherwise: str) -> str:
+        """For what comes before its file system is mounted."""
+        if any(
+            mount.point == point for mount in Mounts(self.product.script, self.product.tree).all
+        ):
+            return otherwise
+        return f"nothing mounts {point}; `import /init.d` brings the product's mounts"
+
     def missing_hint(self, path: str) -> str:
         """For a file that is not in the image."""
         name = posixpath.basename(path)
@@ -110,15 +120,14 @@ class Guest:
 
     def _fault_of(self, context: str, of_process: bool) -> tuple[str, str] | None:
         policy, fields = self.policy, context.split(":")
+        usual_role = "system_r" if of_process else OBJECT_ROLE
         if len(fields) < 3:
-            role = "system_r" if of_process else OBJECT_ROLE
-            return f"'{context}' is not a context", f"write system_u:{role}:{fields[-1]}"
+            return f"'{context}' is not a context", f"write system_u:{usual_role}:{fields[-1]}"
         user, role, name = fields[:3]
         if len(fields) > 3 and not policy.is_valid(context):
-            return (
-                f"{context} has a level, but the policy has no MLS",
-                f"write {user}:{role}:{name}",
-            )
+            ours = f"system_u:{usual_role}:{name.removesuffix('_t')}_t"
+            plain = f"{user}:{role}:{name}" if user in policy.users else ours
+            return f"{context} has a level, but the policy has no MLS", f"write {plain}"
         if user not in policy.users:
             return f"unknown SELinux user {user}", _one_of(user, policy.users)
         if role not in policy.roles:
@@ -149,6 +158,8 @@ class Guest:
         kind = self.policy.expand("domain" if of_process else "file_type") or self.policy.types
         stem = name.removesuffix("_t")
         declaration = f"daemon_domain({stem})" if of_process else f"type {name}, file_type;"
+        if self.policy.has_type(f"{name}_t") and name.endswith("_t"):
+            return f"the policy has {name}_t: write {declaration}, since the macro adds the _t"
         declare = f"add to {self._te_file(name)}: {declaration}"
         if of_process and not name.endswith("_t"):
             declare += f", and write {name}_t here"

@@ -102,7 +102,7 @@ class _Loader:
             hint = f"move it to /system/bin, or drop noexec at {mount.location}"
             raise _Unfit(f"{title} is on {mount.point}, which is mounted noexec", hint)
         if (image := files.awaited_image(path)) and entry:
-            hint = "start it later, `on boot` for example"
+            hint = self._guest.unmounted_hint(image, "start it later, `on boot` for example")
             raise _Unfit(f"{title} is needed before {image} is mounted", hint)
         if entry is None and files.is_modelled(path):
             severity: Severity = "error" if files.is_fixed(path) else "warning"

@@ -66,17 +66,16 @@ class _Start:
         guest, service = self.guest, self.service
         uid: int | None = 0
         gids: list[int | None] = [0]
-        library_path: list[str] = []
+        library_path = guest.exported.get("LD_LIBRARY_PATH", "")
         for option in service.options:
             if option.keyword == "user":
                 uid = guest.account(option.location, "user", option.args[0])
             elif option.keyword == "group":
                 gids = [guest.account(option.location, "group", name) for name in option.args]
             elif option.words[:2] == ("setenv", "LD_LIBRARY_PATH"):
-                library_path = option.args[1].split(":")
-        for export in guest.product.script.commands("export"):
-            library_path += export.args[1].split(":") * (export.args[0] == "LD_LIBRARY_PATH")
-        return Runner(service.location, uid, frozenset(gids), tuple(library_path))
+                library_path = option.args[1]
+        folders = tuple(filter(None, library_path.split(":")))
+        return Runner(service.location, uid, frozenset(gids), folders)
 
     def _domain(self, program: Program | None) -> str | None:
         """The context that it will run in, if that is sound."""
