@@ -274,6 +274,26 @@ def test_names_that_disagree_leave_a_file_unlabeled(guest, fs, reloads, names):
     denied(guest, script, "visitor_t", "unlabeled_t", "file", "read")
 
 
+def test_dropping_caches_does_not_let_two_names_take_turns(guest, fs, reloads):
+    script = f"""
+        {load("second")}
+        label one           -> red_t
+        {DROP_CACHES}
+        label one           -> red_t
+        {DROP_CACHES}
+        {become("visitor_t")}
+        read two            -> EACCES
+        {become("sysadm_t")}
+        {DROP_CACHES}
+        label one           -> unlabeled_t
+        {DROP_CACHES}
+        {load("first")}
+        label one           -> red_t
+        label two           -> red_t
+        """
+    denied(guest, script, "visitor_t", "unlabeled_t", "file", "read")
+
+
 @writable
 def test_a_reload_revokes_a_disputed_file_until_one_name_goes(guest, fs, reloads):
     script = f"""
