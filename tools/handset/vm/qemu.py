@@ -35,6 +35,8 @@ def machine_arguments(options: Options, cpus: int, memory: int) -> list[str]:
 def kernel_arguments(options: Options) -> list[str]:
     # Unlimited, so that no denial is dropped before logd takes over.
     words = [*BOARD.kernel_arguments, "quiet", "sysctl.kernel.printk_ratelimit=0"]
+    # Or whoever may write /proc/self/attr could rewrite its code through /proc/self/mem.
+    words.append("proc_mem.force_override=ptrace")
     if options.kernel == "off":
         words.append("androidboot.selinux=disabled")
     elif options.permissive:
