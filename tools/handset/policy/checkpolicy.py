@@ -27,6 +27,7 @@ _RULE = re.compile(r"(?<![\w\"/.-])(?:allow|allowxperm|type_transition|role_tran
 _WHOLE_NEVERALLOW = re.compile(r"neverallow\s[^;]*;")
 _DECLARATION = re.compile(r"\b(?:type|attribute)\s+([\w.-]+)")
 _UNKNOWN = re.compile(r"(?:unknown type|^type) (\S+)(?: is not (?:within scope|defined).*)?$")
+_MISSPELT = re.compile(r"(?:unknown )?(class|attribute|permission) (\S+)")
 _NEEDS_SEMICOLON = re.compile(
     r"(allow|auditallow|dontaudit|neverallow|type|attribute|role|bool|permissive)\w*\s"
 )
@@ -151,12 +152,26 @@ def _syntax_error(conf: _Conf, index: int, token: str) -> Diagnostic:
     if opened := _unclosed_brace(conf.lines[:index], location.path):
         return Diagnostic(opened, "error", "this '{' is never closed")
     if _starts_with(text, token) and text[len(token) :].lstrip().startswith("("):
-        hint = "see docs/policy.md for the macros; no blank may stand before the '('"
+        hint = did_you_mean(token, _base_macros() - {token}) or "docs/policy.md lists the macros"
+        if token in _base_macros():
+            hint = "no blank may stand before the '('"
         return Diagnostic(location, "error", f"unknown macro {token}", hint)
     hint = ""
+    if "(" in _source_line(location) and "(" not in text:
+        hint = "a macro on this line may lack an argument"
     if token in ("genfscon", "portcon") and location.path.suffix == ".te":
         hint = f"{token} lines belong in sepolicy/{token.removesuffix('con')}_contexts"
     return Diagnostic(location, "error", f"syntax error at '{token}' in: {text}", hint)
+
+
+def _base_macros() -> set[str]:
+    files = (paths.PRODUCT / "sepolicy/macros").glob("*.m4")
+    return {name for file in files for name in re.findall(r"define\(`(\w+)'", read_text(file))}
+
+
+def _source_line(location: Location) -> str:
+    lines = read_text(location.path).split("\n") if location.path.is_file() else []
+    return "".join(lines[location.line - 1 : location.line]).partition("#")[0]
 
 
 def _unclosed_brace(lines: list[Line], current: Path) -> Location | None:
@@ -179,7 +194,21 @@ def _semantic_error(conf: _Conf, index: int, message: str) -> Diagnostic:
             hint = f"it is declared at {declared[name]}; files are read in the order of their names"
     elif "duplicate declaration" in message.lower() and (again := _DECLARATION.search(text)):
         message, hint = f"{again[1]} is declared twice", f"first at {declared[again[1]]}"
-    return Diagnostic(location, "error", message, hint)
+    elif message.startswith("duplicate portcon"):
+        same = (line for line in conf.lines if line.text.split()[:3] == text.split()[:3])
+        first = next(same)
+        hint = f"use the type that it has at {first.location}: {first.text.rpartition(':')[2]}"
+    elif misspelt := _MISSPELT.match(message):
+        hint = did_you_mean(misspelt[2], sorted(_names_of(misspelt[1], conf.text) - {misspelt[2]}))
+    return Diagnostic(location, "error", message.strip(), hint)
+
+
+def _names_of(kind: str, text: str) -> set[str]:
+    """The classes, attributes or permissions that the policy declares."""
+    if kind != "permission":
+        return set(re.findall(rf"\b{kind}\s+(\w+)", text))
+    lists = re.findall(r"(?m)^(?:class|common) [^{]*\{([^}]*)", re.sub("#.*", "", text))
+    return set(" ".join(lists).split())
 
 
 def unknown_type_hint(name: str, known: set[str]) -> str:

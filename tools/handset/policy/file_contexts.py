@@ -236,7 +236,7 @@ def _parse_pattern(pattern: str) -> tuple[str, Scope, str]:
         return path, Scope(rest), ""
     if path.startswith("/dev/") and not path_problem(path + "x") and _is_suffix(rest):
         return path, Scope.SUFFIX, rest
-    raise _BadLine(f"unsupported pattern '{pattern}'", _nearest_forms(path))
+    raise _BadLine(f"unsupported pattern '{pattern}'", _nearest_forms(path, rest))
 
 
 def _is_suffix(text: str) -> bool:
@@ -259,8 +259,9 @@ def _forms(path: str) -> str:
     )
 
 
-def _nearest_forms(literal_start: str) -> str:
-    directory = posixpath.dirname(literal_start)
+def _nearest_forms(literal_start: str, rest: str) -> str:
+    is_whole_name = rest.startswith(("/", "(/"))
+    directory = literal_start if is_whole_name else posixpath.dirname(literal_start)
     hint = _forms("/data/foo" if path_problem(directory) else escape(directory).rstrip("/"))
     if literal_start.startswith("/dev/"):
         return f"{hint}; device names may also end like /dev/tty[0-9]* or /dev/tty.*"
