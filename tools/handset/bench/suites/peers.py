@@ -1,0 +1,135 @@
+"""SELinux against AppArmor, TOMOYO and Smack. Builds a kernel for each, the first time."""
+
+import argparse
+import re
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from handset import paths
+from handset.bench import arguments, confinement, device, memory, papers, table
+from handset.bench.confinement import Confinement
+from handset.bench.lmbench import rows, subjects
+from handset.bench.model import Metric, Plan, Sample, Subject
+from handset.bench.report import Report
+from handset.bench.rig import Rig, output
+from handset.build import debian, kernel, toybox
+from handset.options import Options
+from handset.vm.guest import Guest
+
+CLOCKS = ("icount",)
+GEOMETRIC_MEAN = "geometric mean"
+
+_SECURITYFS = "/sys/kernel/security"
+_MOUNT = f"mount -t securityfs securityfs {_SECURITYFS}"
+_PROFILES = "/system/etc/peers"
+
+
+def audit_records(log: str, mark: str) -> list[str]:
+    """Each once, though it may have reached both the console and the system log."""
+    lines = (line for line in log.splitlines() if mark in line)
+    return list({re.sub(r".*?audit\(", "", line): line for line in lines}.values())
+
+
+def tomoyo_records(audit: str) -> list[str]:
+    """A record is a header, the domain, and the rule that would have allowed the access."""
+    return re.findall(r"granted=no .*\n.*\n(.*)", audit)
+
+
+def _tomoyo_log(guest: Guest) -> list[str]:
+    return tomoyo_records(output(guest, f"cat {_SECURITYFS}/tomoyo/audit"))
+
+
+PEERS = {
+    "apparmor": Confinement(
+        prepare=f"{_MOUNT}\n"
+        f"apparmor_parser --config-file=/dev/null --skip-cache {_PROFILES}/apparmor.profile",
+        enter="echo -n exec bench > /proc/self/attr/exec; exec",
+        records=lambda guest: audit_records(guest.log(), 'apparmor="DENIED"'),
+    ),
+    # Executing the benchmark's shell starts the enforcement; see kernel/peers/tomoyo.config.
+    "tomoyo": Confinement(
+        prepare=f"{_MOUNT}; for part in profile exception_policy domain_policy; do\n"
+        f"cat {_PROFILES}/tomoyo.$part > {_SECURITYFS}/tomoyo/$part; done",
+        records=_tomoyo_log,
+    ),
+    # Smack's built-in rules are the profile: a label may read and run what has the floor label,
+    # and write only what has its own or the star. onlycap takes root's override away.
+    "smack": Confinement(
+        prepare="mount -t smackfs smackfs /sys/fs/smackfs; echo _ > /sys/fs/smackfs/onlycap\n"
+        "setfattr -n security.SMACK64 -v '*' /dev/null /dev/tty /dev/zero /dev/socket/log /tmp",
+        enter="echo -n bench > /proc/self/attr/current; exec",
+        records=lambda guest: audit_records(guest.log(), "action=denied"),
+    ),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # Two domains that take turns are SELinux's own case.
+    subjects.add_rows(parser, [name for name in rows.NAMES if not name.startswith("turns-")])
+    parser.add_argument(
+        "--peers", type=arguments.some_of(list(PEERS)), default=list(PEERS), metavar="A,B"
+    )
+    arguments.add_kernels(parser)
+
+
+def plan(args: argparse.Namespace, options: Options) -> Plan:
+    files = {f"{_PROFILES[1:]}/{file.name}": file for file in (device.SOURCES / "peers").iterdir()}
+    files["system/bin/apparmor_parser"] = debian.package("apparmor") / "sbin/apparmor_parser"
+    files["system/bin/shell-scripts"] = device.SOURCES / "shell-scripts"
+    files["system/bin/toybox-plain"] = toybox.build(selinux=False) / "toybox"
+    options = subjects.install(options, files=files)
+    rigs = Rig.for_kernels(options, arguments.kernels(args))
+    for name in args.peers:
+        rigs[name] = Rig.build(replace(options, kernel="off"), spec(name))
+    metrics = [
+        *(_without_target(metric) for metric in rows.metrics(args.rows, icount=True)),
+        Metric(GEOMETRIC_MEAN, rows.unit(icount=True)),
+        Metric("zImage", "KB", compare="difference"),
+        Metric("RAM in use", "KB", compare="difference"),
+    ]
+    return Plan(
+        "Security modules",
+        metrics,
+        [_subject(name, rig, args.rows) for name, rig in rigs.items()],
+        runs=1,
+        facts=device.versions(subjects.PACKAGE, "apparmor"),
+        notes=["SELinux confines the whole handset; each of the others, only the benchmark."],
+        conclude=_ranking,
+    )
+
+
+def spec(name: str) -> kernel.KernelSpec:
+    fragment = paths.PRODUCT / "kernel/peers" / f"{name}.config"
+    # AppArmor's tree is the closest to TOMOYO's: both turn on the path hooks.
+    seed = "apparmor" if name == "tomoyo" else "stock"
+    return kernel.KernelSpec(name, kernel.spec("off").config + fragment.read_text(), seed=seed)
+
+
+def _without_target(metric: Metric) -> Metric:
+    """Of the papers, only the case study compares two modules."""
+    figures = {name: value for name, value in metric.papers.items() if name == papers.CASE_STUDY}
+    return replace(metric, papers=figures, target=None)
+
+
+def _subject(name: str, rig: Rig, chosen: Sequence[str]) -> Subject:
+    under = PEERS.get(name) or confinement.default(rig)
+    lmbench = subjects.subject(name, rig, chosen, under)
+
+    def measure(number: int) -> Sample:
+        values = dict(lmbench.measure(number).values)
+        values[GEOMETRIC_MEAN] = statistics.geometric_mean(values.values())
+        values["zImage"] = rig.built.kernel.stat().st_size / 1024
+        with rig.seeded(number).boot() as guest:
+            output(guest, f"set -e\n{under.prepare}")
+            values["RAM in use"] = memory.used_kb(rig, guest)
+        return Sample(values)
+
+    return Subject(name, measure, [lmbench.inputs, under.prepare, under.enter])
+
+
+def _ranking(report: Report) -> list[str]:
+    row = report.row(GEOMETRIC_MEAN)
+    changes = [(cell.change, name) for name, cell in row.cells.items() if cell.change is not None]
+    ranks = [f"{name} {table.change(row.metric, change)}" for change, name in sorted(changes)]
+    return [f"By geometric mean, cheapest first: {', '.join(ranks)}."]
