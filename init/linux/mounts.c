@@ -112,7 +112,7 @@ static bool kernel_would_refuse(const char *option)
     return equal(option, "seclabel") && policy_is_skipped();
 }
 
-/* One script then serves kernels with and without SELinux, or path labels. */
+/* One script then serves kernels with and without SELinux, or path labels. `out` begins empty. */
 static bool filter_options(const char *options, char *out, size_t size, struct failure *why)
 {
     char copy[RC_MAX_LINE_BYTES + 1];
@@ -120,7 +120,6 @@ static bool filter_options(const char *options, char *out, size_t size, struct f
         return fail(why, "the options are longer than the kernel's limit of %zu bytes", size - 1);
     snprintf(copy, sizeof(copy), "%s", options);
     size_t used = 0;
-    *out = '\0';
     for (char *rest = copy, *option; (option = rc_next_mount_option(&rest));) {
         if (!kernel_would_refuse(option))
             used += snprintf(out + used, size - used, "%s%s", used ? "," : "", option);
@@ -132,7 +131,7 @@ static bool mount_one(const struct rc_mount *what, struct failure *why)
 {
     if (equal(what->type, "selinuxfs") && policy_is_disabled())
         return true;
-    char options[4096], device[DEVICE_PATH_BYTES];
+    char options[4096] = "", device[DEVICE_PATH_BYTES];
     if (!filter_options(what->options ? what->options : "", options, sizeof(options), why))
         return false;
     const char *flash = after_prefix(what->source, "mtd@");

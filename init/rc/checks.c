@@ -60,14 +60,14 @@ bool rc_check_arguments(enum rc_word word, char *const *args, struct failure *wh
     }
 }
 
-bool rc_check_command(enum rc_word word, char *const *args, struct failure *why)
+bool rc_check_command(enum rc_word word, char *const *args, size_t count, struct failure *why)
 {
     bool literal = true;
-    for (char *const *arg = args; *arg; arg++) {
-        if (!strchr(*arg, '$'))
+    for (size_t i = 0; i < count; i++) {
+        if (!strchr(args[i], '$'))
             continue;
         literal = false;
-        if (!rc_check_references(*arg, why))
+        if (!rc_check_references(args[i], why))
             return false;
     }
     return !literal || rc_check_arguments(word, args, why);

@@ -209,7 +209,7 @@ static int identify(struct reader *r, enum rc_kind kind, char *const *words, siz
 static int identify_command(struct reader *r, char *const *words, size_t count)
 {
     int word = identify(r, RC_COMMAND, words, count);
-    if (word < 0 || !rc_check_command(word, words + 1, &r->why))
+    if (word < 0 || !rc_check_command(word, words + 1, count - 1, &r->why))
         return -1;
     struct rc_mkdir directory;
     if (word == CMD_MKDIR && rc_parse_mkdir(words + 1, &directory, &r->why) &&

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -115,8 +116,8 @@ bool rc_parse_rlimit(char *const *args, struct rc_rlimit *limit, struct failure 
     const char *name = after_prefix(args[0], "RLIM_");
     if (!name)
         name = after_prefix(args[0], "RLIMIT_");
-    char lower[16] = "";
-    strncat(lower, name ? name : args[0], sizeof(lower) - 1);
+    char lower[16];
+    snprintf(lower, sizeof(lower), "%s", name ? name : args[0]);
     for (char *c = lower; *c; c++)
         *c = tolower((unsigned char)*c);
 
@@ -130,8 +131,9 @@ bool rc_parse_rlimit(char *const *args, struct rc_rlimit *limit, struct failure 
 
 static bool parse_socket_type(const char *word, struct rc_socket *socket)
 {
-    char copy[32] = "";
-    char *rest = strncat(copy, word, sizeof(copy) - 1);
+    char copy[32], *rest = copy;
+    if (snprintf(copy, sizeof(copy), "%s", word) >= (int)sizeof(copy))
+        return false;
     const char *part = next_field(&rest, "+");
     int type = part ? word_index("stream dgram seqpacket", part) : -1;
     if (type < 0)

@@ -46,8 +46,10 @@ static struct step parse_step(char *line)
 {
     struct step step = {.verb = next_field(&line, " ")};
     size_t words = equal(step.verb, "file") ? 1 : 2;
-    for (size_t i = 0; i < words; i++)
-        step.words[i] = next_field(&line, " ");
+    for (size_t i = 0; i < COUNT_OF(step.words); i++) {
+        const char *word = i < words ? next_field(&line, " ") : NULL;
+        step.words[i] = word ? word : "";
+    }
     step.bytes = line;
     for (; *line; line += 2)
         step.bytes[step.size++] = (char)strtoul((char[]){line[0], line[1], 0}, NULL, 16);
