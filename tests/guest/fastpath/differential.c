@@ -278,7 +278,7 @@ static int do_load(void)
 {
     int number = below(POLICIES);
     /* Held across the load, when its value changes. */
-    int held = must(open("/selinux/class/file/perms/read", O_RDONLY), "a permission's file");
+    int held = must(open("/selinux/class/file/perms/write", O_RDONLY), "a permission's file");
 
     report(" %d", number);
     load_policy(number);

@@ -160,6 +160,7 @@ int main(void)
     shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!must(shared == MAP_FAILED ? -1 : fork(), "starting the second process"))
         use_permissions();
+    hold(GRANTED); /* so that there is something to forget */
     race("boolean", by_boolean, rounds);
     race("load", by_load, rounds);
     race("relabel", by_relabel, 10 * rounds);
