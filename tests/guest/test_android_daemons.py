@@ -110,6 +110,12 @@ def test_an_app_that_cannot_be_loaded_says_why(guest):
     output(guest, f"pm uninstall {apk.PACKAGE}")
 
 
+def test_an_apps_data_is_removed_however_deep(guest):
+    output(guest, f"pm install /sdcard/notes.apk && mkdir -p /data/data/{NOTES}/{'d/' * 520}")
+    output(guest, f"pm uninstall {NOTES}")
+    assert NOTES not in output(guest, "ls /data/data")
+
+
 def test_installd_undoes_an_upgrade_that_was_cut_short(guest):
     output(
         guest,

@@ -1,7 +1,9 @@
 /* Runs the parsers of installd and zygote on the host, where sanitizers can watch them. */
 #include "framework/seapp.h"
 #include "installd/archive.h"
+#include "installd/tree.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,6 +12,12 @@ static void unpack(char **args, struct reply *reply)
     char name[PACKAGE_MAX_NAME + 1];
     if (archive_unpack(args[0], args[1], name, reply))
         reply_line(reply, "%s", name);
+}
+
+static void remove_all(char **args, struct reply *reply)
+{
+    if (!remove_tree(args[0]))
+        reply_fail(reply, "%s", strerror(errno));
 }
 
 static void seapp(char **args, struct reply *reply)
@@ -27,6 +35,7 @@ static void seapp(char **args, struct reply *reply)
 static const struct command commands[] = {
     {"unpack", "ARCHIVE DIRECTORY", 2, 2, unpack},
     {"seapp", "FILE [ORIGIN PACKAGE]", 1, 3, seapp},
+    {"remove", "PATH", 1, 1, remove_all},
     {0},
 };
 

@@ -1,5 +1,6 @@
 """What installd and zygote parse, under ASan and UBSan: archives, seapp_contexts and requests."""
 
+import os
 import random
 import stat
 import subprocess
@@ -21,7 +22,7 @@ def send(tmp_path_factory):
     host.require("gcc", "libminizip-dev", "zlib1g-dev")
     program = tmp_path_factory.mktemp("android") / "driver"
     units = ["framework/command.c", "framework/packages.c", "framework/seapp.c"]
-    sources = [DAEMONS / unit for unit in [*units, "installd/archive.c"]]
+    sources = [DAEMONS / unit for unit in [*units, "installd/archive.c", "installd/tree.c"]]
     sources.append(Path(__file__).with_name("android_driver.c"))
     host.run(["gcc", *sanitized.FLAGS, f"-I{DAEMONS}", "-o", program, *sources, "-lminizip"])
 
@@ -61,6 +62,24 @@ def test_a_bad_archive_is_refused_and_leaves_nothing(unpack, tmp_path, name):
     accepted, message = unpack(content)
     assert not accepted and cause in message
     assert [path.name for path in tmp_path.iterdir()] == ["app.apk"]
+
+
+def test_a_tree_of_any_depth_is_removed_and_no_link_followed(send, tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept/file").touch()
+    here = os.open(tmp_path, os.O_RDONLY)
+    for _ in range(600):  # beyond PATH_MAX
+        os.mkdir("directory", dir_fd=here)
+        above, here = here, os.open("directory", os.O_RDONLY, dir_fd=here)
+        os.close(above)
+        os.symlink(tmp_path / "kept", "link", dir_fd=here)
+        os.mkdir("sibling", dir_fd=here)
+        os.mkfifo("sibling/pipe", dir_fd=here)
+    os.close(here)
+    (tmp_path / "link").symlink_to("kept")
+    for name in ("directory", "link", "absent"):
+        assert send(pack("remove", tmp_path / name)) == (True, "")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "kept"]
 
 
 def test_a_damaged_archive_is_unpacked_intact_or_not_at_all(send, tmp_path):

@@ -1,8 +1,9 @@
 #include "installd/archive.h"
 
+#include "installd/tree.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,7 +17,6 @@ enum {
     MAX_ENTRIES = 256,
     MAX_ENTRY_NAME = 128,
     MAX_UNPACKED_MB = 8,
-    MAX_TREE_DEPTH = 512,
     ZIP_STORED = 0,
     ZIP_FLAG_ENCRYPTED = 1,
     ZIP_UNIX_MODE_SHIFT = 16,
@@ -27,21 +27,6 @@ struct entry {
     bool is_directory;
     ZPOS64_T size;
 };
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
-{
-    (void)status;
-    (void)position;
-    return kind == FTW_DP ? rmdir(path) : unlink(path);
-}
-
-bool remove_tree(const char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) < 0)
-        return errno == ENOENT;
-    return nftw(path, remove_entry, MAX_TREE_DEPTH, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0;
-}
 
 /* Relative, with no empty, "." or ".." component. A directory's name ends in one slash. */
 static bool stays_inside(const char *name)

@@ -7,6 +7,3 @@
  * On failure the directory does not exist afterwards either. */
 bool archive_unpack(const char *archive, const char *directory, char name[PACKAGE_MAX_NAME + 1],
                     struct reply *reply);
-
-/* Removes a tree without following links. An absent one counts as removed. */
-bool remove_tree(const char *path);

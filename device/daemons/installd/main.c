@@ -3,6 +3,7 @@
 #include "framework/control.h"
 #include "framework/seapp.h"
 #include "installd/archive.h"
+#include "installd/tree.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,8 +16,8 @@
 
 #define CARD "/sdcard/"
 
-/* Code arrives and leaves by rename, so a power cut leaves a whole version or none. No package
- * can have these names. */
+/* Code arrives and leaves by rename, so nobody sees half a version. No package can have these
+ * names. */
 #define STAGING_DIR INSTALLED_APP_DIR "/.staging"
 #define REPLACED_PREFIX ".replaced-"
 
