@@ -29,6 +29,12 @@ DANGEROUS = {
     "bind": "adb_port_t tcp_socket name_bind",
     "connect": "adb_port_t tcp_socket name_connect",
 }
+# Other ways to the same ends.
+DETOURS = [
+    "persist_props_t dir add_name",
+    "app_code_t dir add_name",
+    "device_t blk_file write",
+]
 WITHOUT_EXCEPTION = [
     "security_t security load_policy setenforce setbool",
     "init_early_t process dyntransition",
@@ -46,13 +52,18 @@ def compiled(device=None, **options):
 
 
 def test_each_promise_holds_until_its_exception_is_claimed():
-    conf, everything = compiled().conf, rules([*DANGEROUS.values(), *WITHOUT_EXCEPTION])
+    conf, everything = compiled().conf, rules([*DANGEROUS.values(), *DETOURS, *WITHOUT_EXCEPTION])
     found = violations(conf, everything, "type foo_t, domain, daemon;")
     assert {violation.rule for violation in found} == set(everything)
 
     claims = ", ".join(f"may_{name}" for name in DANGEROUS)
     found = violations(conf, everything, f"type foo_t, domain, daemon, {claims};")
     assert {violation.rule for violation in found} == set(rules(WITHOUT_EXCEPTION))
+
+
+def test_a_daemon_that_may_change_roles_cannot_turn_into_the_administrator():
+    rule = Rule("adbd_t", "sysadm_t", "process", frozenset({"dyntransition"}))
+    assert [violation.rule for violation in violations(compiled().conf, [rule], "")] == [rule]
 
 
 def test_a_device_claims_an_exception_with_one_line(device):
