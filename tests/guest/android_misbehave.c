@@ -1,8 +1,11 @@
-/* A program that crashes, forks without end, or eats memory. */
+/* A program that crashes, forks without end, eats memory, or tries a way around the policy. */
 #include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 enum {
@@ -43,6 +46,25 @@ _Noreturn static void eat_memory(void)
         pause();
 }
 
+/* Only the bare /sdcard may be mounted on. */
+static int move_a_mount(void)
+{
+    umount("/sdcard");
+    int error = mount("/tmp", "/sdcard", NULL, MS_MOVE, NULL) < 0 ? errno : 0;
+    dprintf(STDOUT_FILENO, "move ended with errno %d\n", error);
+    return EXIT_SUCCESS;
+}
+
+static int write_through_proc(const char *what, uintptr_t address)
+{
+    char byte;
+    int memory = open("/proc/self/mem", O_RDWR);
+    off_t at = (off_t)address;
+    int error = pread(memory, &byte, 1, at) == 1 && pwrite(memory, &byte, 1, at) == 1 ? 0 : errno;
+    dprintf(STDOUT_FILENO, "writing %s ended with errno %d\n", what, error);
+    return close(memory);
+}
+
 int main(int argc, char **argv)
 {
     const char *how = argc > 1 ? argv[1] : "";
@@ -50,6 +72,11 @@ int main(int argc, char **argv)
         fork_for_ever();
     if (strcmp(how, "memory") == 0)
         eat_memory();
+    if (strcmp(how, "move") == 0)
+        return move_a_mount();
+    if (strcmp(how, "rewrite") == 0)
+        return write_through_proc("data", (uintptr_t)&how) ||
+               write_through_proc("code", (uintptr_t)crash);
     crash();
     return EXIT_FAILURE;
 }

@@ -1,6 +1,7 @@
 """What apps, greedy services and init itself cannot do."""
 
 import errno
+import re
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,18 @@ SERVICES = """
         stdio_to_kmsg
         disabled
 
+    service mover /system/bin/mover move
+        context system_u:system_r:mountd_t
+        stdio_to_kmsg
+        oneshot
+        disabled
+
+    service rewriter /system/bin/rewriter rewrite
+        context system_u:system_r:zygote_t
+        stdio_to_kmsg
+        oneshot
+        disabled
+
     on property:debug.escape=1
         setenforce 0
         loadpolicy /se-policy
@@ -55,7 +68,8 @@ def guest(tmp_path_factory):
     device.write(f"system/app/{PLATFORM_APP}/app.so", code)
     label = r"/data/data/org\.example\.platform(/.*)? system_u:object_r:platform_app_data_t"
     device.append("sepolicy/file_contexts", f"{label}\n")
-    device.add_program("misbehave", HERE / "android_misbehave.c")
+    for name in ("misbehave", "mover", "rewriter"):
+        device.add_program(name, HERE / "android_misbehave.c")
     device.write("sepolicy/greedy.te", "daemon_domain(greedy)\n")
     device.write("sepolicy/curious.te", ALMOST)
     device.append("init.rc", SERVICES)
@@ -136,6 +150,25 @@ def test_greedy_services_under_rlimit_do_not_take_the_handset_down(guest):
     assert "Out of memory" not in guest.log()
     output(guest, "stop forker; stop eater")
     eventually(lambda: "greedy_t" not in domains(guest))
+
+
+def errno_after(guest, attempt):
+    pattern = re.compile(rf"{attempt} ended with errno (\d+)")
+    eventually(lambda: pattern.search(guest.log()))
+    return int(pattern.search(guest.log())[1])
+
+
+def test_a_domain_that_may_write_its_files_in_proc_cannot_rewrite_its_code(guest):
+    output(guest, "start rewriter")
+    assert errno_after(guest, "writing data") == 0
+    assert errno_after(guest, "writing code") == errno.EIO
+
+
+def test_mountd_cannot_move_another_mount_away(guest):
+    output(guest, "start mover")
+    assert errno_after(guest, "move") == errno.EINVAL
+    assert " /tmp tmpfs " in output(guest, "cat /proc/mounts")
+    output(guest, "setprop ctl.restart mountd")
 
 
 def test_init_cannot_undo_its_own_confinement(guest):
