@@ -94,6 +94,12 @@ static void serve(int client)
     pthread_t thread;
     if (access("/data/keeper/reckless", F_OK) == 0)
         be_reckless(client);
+    if (fork() == 0) {
+        must(chroot("/data/keeper"), "chroot");
+        copy("/../jailed", client);
+        _exit(0);
+    }
+    wait(NULL);
     must(setgroups(0, NULL) | setgid(USER) | setuid(USER), "dropping privileges");
     must(chdir("/data/keeper"), "chdir");
     copy("first", client);

@@ -16,24 +16,26 @@ RC = """
         oneshot
         stdio_to_kmsg
 """
-ASK = "nc 127.0.0.1 777 < /dev/null | grep -q done"
+ASK = "until netstat -ltn | grep -q :777; do sleep 1; done; nc 127.0.0.1 777 < /dev/null | grep -q done"
 
 
 def test_learning_twice(device):
     device.add_program("keeper", Path(__file__).with_name("learn_daemon.c"))
     device.write("system/bin/keeper-hook", "#!/bin/sh\ncat /data/keeper/hooked\n", executable=True)
-    for name in ("first", "second", "hooked", "private", "unused"):
+    for name in ("first", "second", "hooked", "jailed", "private", "unused"):
         device.write(f"data/keeper/{name}", f"{name}\n")
+    for name in "wxyz":  # or so few files would be left that the directory folds
+        device.write(f"data/keeper/{name}", "")
     device.append("device.toml", "[users]\nkeeper = 3000\n")
     device.append("init.rc", RC)
     device.write("data/property/planted", "x")
 
     lines = learn_cleanly(device, "keeper", "sh", "-c", ASK)
-    print("\n".join(lines))
     # Two files of one type are told apart, and nothing is folded into a shared directory.
     assert {line for line in lines if " /data" in line} == {
         "allow /data/keeper/first r;",
         "allow /data/keeper/hooked r;",
+        "allow /data/keeper/jailed r;",
         "allow /data/keeper.new o,c,e;",
         "allow /data/keeper.stamp o,c,e;",
         "allow /data/var/lib/keeper/* r,o,c,e;",
@@ -54,7 +56,6 @@ def test_learning_twice(device):
     device.replace(policy, "program", "deny /data/keeper/private;  # mine\nprogram")
     edited = policy.read_text()
     status, said = learn(device, "keeper", "sh", "-c", f"touch /data/keeper/reckless; {ASK}")
-    print(said, policy.read_text())
     assert policy.read_text().startswith(edited.removesuffix("}\n"))
     added = policy.read_text().removeprefix(edited.removesuffix("}\n")).splitlines()
     assert "allow /data/keeper/second r;" in added

@@ -5,10 +5,10 @@ import pytest
 from handset.build import product
 from handset.errors import HandsetError
 from handset.learn import trace
-from handset.learn.files import UNUSED, propose_files
+from handset.learn.files import propose_files
 from handset.learn.knowledge import Knowledge
 from handset.learn.powers import propose_network, propose_powers
-from handset.learn.proposal import Proposal, is_commented_out, merge
+from handset.learn.proposal import UNUSED, Proposal, is_commented_out, merge
 from handset.learn.session import Session
 from handset.options import Options
 from handset.policy.compile import read_path_policy

@@ -75,7 +75,7 @@ def _verdict(session: Session, watched: Outcome, enforced: Outcome) -> int:
             line.startswith("# allow") for line in session.file.read_text("utf-8").splitlines()
         )
         hint = f"see the lines that are commented out in {Location(session.file)}, or " * held
-        progress.note(f"  hint: {hint}run `handset why`")
+        progress.note(f"  hint: {hint}run `handset why --device DIR`")
     return int(bool(denials or status or not enforced.ran))
 
 

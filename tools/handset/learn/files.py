@@ -9,15 +9,13 @@ from dataclasses import replace
 from handset.learn import folding
 from handset.learn.folding import Folded, Need, Pattern, nearest
 from handset.learn.knowledge import Knowledge
-from handset.learn.proposal import Proposal, allow, quoted
+from handset.learn.proposal import UNUSED, Proposal, allow, quoted
 from handset.learn.trace import Trace, Use
 from handset.policy.file_contexts import is_below, path_problem
 from handset.policy.sp.layout import Labelling
 from handset.policy.sp.model import PathRule, Reach
 from handset.policy.sp.vocabulary import DEVICE_KINDS, WRITE_LETTERS, spell
-from handset.text import read_text
 
-UNUSED = "came with the image, and was not used"
 MAX_UNUSED = 4
 MANY_DOMAINS = 4
 
@@ -117,7 +115,7 @@ class _Files:
             return "it runs a file that it wrote"
         pattern = nearest(self._written, use.path, use.kind)
         denials = [r for r in self._known.rules if (r.path, r.reach) == pattern]
-        if pattern and not self._written[pattern] and not _is_our_deny(denials[-1]):
+        if pattern and not self._written[pattern] and denials[-1] not in self._known.provisional:
             return f"denied at {denials[-1].location.path.name}:{denials[-1].location.line}"
         return ""
 
@@ -240,10 +238,6 @@ def _letters_by_pattern(rules: Iterable[PathRule]) -> dict[Pattern, frozenset[st
         pattern = (rule.path, rule.reach)
         found[pattern] = rule.letters and rule.letters | found.get(pattern, frozenset())
     return found
-
-
-def _is_our_deny(rule: PathRule) -> bool:
-    return UNUSED in read_text(rule.location.path).split("\n")[rule.location.line - 1]
 
 
 def _text(pattern: Pattern) -> str:

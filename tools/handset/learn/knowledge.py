@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from handset.build.product import Product
+from handset.learn.proposal import UNUSED
 from handset.learn.trace import Use
 from handset.policy.file_contexts import Scope, is_below
 from handset.policy.query import Policy, type_of
 from handset.policy.sp.layout import Labelling, Layout
 from handset.policy.sp.model import Domain
+from handset.text import read_text
 
 # Directories that are for many programs, whether or not another uses them yet.
 _COMMON = {
@@ -44,6 +46,12 @@ class Knowledge:
         self.domain = domain
         self.name = domain.name
         self.rules = [replace(r, path=self.layout.follow(r.path)[0]) for r in domain.paths]
+        self.provisional = [
+            rule
+            for rule in self.rules
+            if not rule.letters
+            and UNUSED in read_text(rule.location.path).split("\n")[rule.location.line - 1]
+        ]
         self._others = sorted(self.policy.expand("daemon") - {self.name})
 
     def label_of(self, use: Use) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from handset.policy.sp.vocabulary import spell
 
+# Marks a deny that learning wrote, and may take back.
+UNUSED = "came with the image, and was not used"
 _CODE = r'#[^\r\n]*|"[^"\r\n]*"'
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from handset import progress
 from handset.build import product
-from handset.build.product import Product
 from handset.build.rc import BOOT_SCRIPT, Service
 from handset.build.tree import Entry
 from handset.errors import HandsetError, SourceErrors, did_you_mean, source_error
@@ -21,7 +20,7 @@ from handset.learn.proposal import Proposal
 from handset.learn.workload import Outcome, Workload
 from handset.options import Options
 from handset.policy import entrypoints
-from handset.policy.compile import CompiledPolicy, compile_policy, read_path_policy
+from handset.policy.compile import compile_policy, read_path_policy
 from handset.policy.query import Policy, type_of
 
 TRACER = "/sbin/learn-trace"
@@ -157,7 +156,8 @@ class Session:
     def _trial(self, proposals: Sequence[Proposal]) -> Iterator[Path]:
         """A copy of the device's sepolicy/ with the proposals in it."""
         with tempfile.TemporaryDirectory(prefix="handset-learn-") as folder:
-            copy = Path(folder)
+            copy = Path(folder, self.file.parent.name)
+            copy.mkdir()
             if self.file.parent.is_dir():
                 shutil.copytree(
                     self.file.parent, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*")
@@ -165,30 +165,22 @@ class Session:
             (copy / self.file.name).write_bytes(self._merged(proposals))
             yield copy
 
-    def _compile(self, folder: Path, of: Product, per_file_labels: bool) -> CompiledPolicy:
-        return compile_policy(folder, self.options.variant, per_file_labels, of.script, of.tree)
-
     def _watch(self, proposals: list[Proposal]) -> tuple[Outcome, Knowledge, trace.Trace]:
         name = self.workload.domain
-        watching = replace(self._product, tree=self._product.tree.copy())
-        tree = watching.tree
+        tree, policy = self._product.tree.copy(), self._product.policy
+        for file_name in (product.POLICY[1:], *policy.context_files):
+            del tree.entries[f"/{file_name}"]
         tree.add_file(TRACER, trace.tracer())
         start = f"exec system_u:system_r:learn_tracer_t -- {TRACER} {name} {workload.TRACE_FILE}"
         script = tree.entries[BOOT_SCRIPT].read() + f"\n\non init\n    {start}\n".encode()
         tree.add(BOOT_SCRIPT, Entry("file", 0o644, content=script))
         with self._trial(proposals) as folder:
             (folder / "learn-watching.te").write_text(_WATCHING_TE.format(domain=name))
-            (folder / "learn-watching.fc").write_text(
-                f"{TRACER} system_u:object_r:learn_tracer_exec_t\n"
-            )
-            policy = self._compile(folder, watching, self.options.kernel == "tuned")
+            device = replace(self._product.device, folder=folder.parent)
+            watching = product.complete(self.options, device, tree)
             [domain] = [one for one in read_path_policy(folder).domains if one.name == name]
-            known = Knowledge(replace(watching, policy=policy), domain)
-        for file_name, file in {product.POLICY[1:]: policy.binary, **policy.context_files}.items():
-            tree.add_file(f"/{file_name}", file)
-        outcome = workload.run(
-            product.pack(replace(watching, policy=policy)), self.workload, traced=True
-        )
+            known = Knowledge(watching, domain)
+        outcome = workload.run(product.pack(watching), self.workload, traced=True)
         seen = trace.parse(outcome.trace)
         if not seen.started:
             lines = [line for line in outcome.log.splitlines() if self.workload.service in line]
@@ -205,7 +197,8 @@ class Session:
         while True:
             with self._trial(proposals) as folder:
                 try:
-                    self._compile(folder, self._product, per_file_labels=True)
+                    script, tree = self._product.script, self._product.tree
+                    compile_policy(folder, self.options.variant, True, script, tree)
                     return proposals
                 except SourceErrors as faults:
                     lines = (folder / self.file.name).read_text(encoding="utf-8").splitlines()

@@ -1,17 +1,20 @@
 """Boots a build, and puts the service through its start, the user's command and its end."""
 
+import re
 import time
 from dataclasses import dataclass, replace
 
 from handset.build.product import Build
 from handset.errors import HandsetError
+from handset.policy.query import type_of
 from handset.vm import log
 from handset.vm.guest import Guest, Result, boot
 from handset.vm.log import Denial
 
 TRACE_FILE = "/dev/learn-trace"
 _POLL_SECONDS = 0.25
-_QUIET_POLLS, _MAX_POLLS = 3, 60
+_QUIET_POLLS, _START_POLLS, _END_POLLS = 3, 60, 12
+_ROW = re.compile(r"^ *(\d+) +(\S) +(\S+)", re.MULTILINE)
 _END_TRACE = f"""
     read -r tracer < {TRACE_FILE} && kill "$tracer" || exit
     while [ -d /proc/"$tracer" ]; do sleep 0.1; done
@@ -42,11 +45,12 @@ def run(build: Build, workload: Workload, traced: bool) -> Outcome:
     """On a throw-away copy of the device's first /data."""
     options = replace(build.product.options, keep_data=False, wipe_data=True)
     with boot(options, build) as guest:
-        _settle(guest, workload)
+        _settle(guest, workload, _START_POLLS)
         result = guest.run(*workload.command) if workload.command else None
         if not _has_run(guest, workload):
             guest.run("start", workload.service)
-        processes = _settle(guest, workload)
+            _settle(guest, workload, _START_POLLS)
+        processes = _settle(guest, workload, _END_POLLS)
         ran, trace = _has_run(guest, workload), ""
         if traced:
             ended = guest.sh(_END_TRACE)
@@ -55,7 +59,7 @@ def run(build: Build, workload: Workload, traced: bool) -> Outcome:
             trace = ended.text
         elif processes:
             guest.run("kill", *processes)
-            _settle(guest, workload)
+            _settle(guest, workload, _END_POLLS)
         outcome = Outcome(result, ran, trace, guest.log())
     if lost := log.losses(outcome.log):
         raise HandsetError(f"some denials were not logged: {lost[0]}", "try a shorter workload")
@@ -66,15 +70,19 @@ def _has_run(guest: Guest, workload: Workload) -> bool:
     return bool(guest.run("getprop", f"init.svc.{workload.service}").text.strip())
 
 
-def _settle(guest: Guest, workload: Workload) -> list[str]:
-    """Waits until the domain's processes have ended or all sleep, and returns their ids."""
-    before, quiet = None, 0
-    for _ in range(_MAX_POLLS):
-        rows = map(str.split, guest.run("ps", "-A", "-o", "LABEL,PID,S").text.splitlines())
-        states = {row[1]: row[2] for row in rows if row[0].endswith(f":{workload.domain}")}
-        quiet = quiet + 1 if states == before and set(states.values()) <= {"S", "Z"} else 0
-        if quiet == _QUIET_POLLS or (quiet and not states):
+def _settle(guest: Guest, workload: Workload, polls: int) -> list[str]:
+    """Waits a while for the domain's processes to sleep or end, and returns their ids.
+
+    Until its exec, a starting service is a child of init in init's domain.
+    """
+    quiet = 0
+    for _ in range(polls):
+        listing = guest.run("ps", "-A", "-o", "PID,S,LABEL").text
+        rows = [(pid, state, type_of(label)) for pid, state, label in _ROW.findall(listing)]
+        starting = any(domain == "init_t" and pid != "1" for pid, _, domain in rows)
+        states = {pid: state for pid, state, domain in rows if domain == workload.domain}
+        quiet = quiet + 1 if not starting and set(states.values()) <= {"S", "Z"} else 0
+        if quiet == _QUIET_POLLS:
             break
-        before = states
         time.sleep(_POLL_SECONDS)
     return list(states)
