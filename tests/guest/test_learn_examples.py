@@ -31,7 +31,7 @@ def test_dropbear(tmp_path):
 
     # What follows boots the policy that the example ships.
     shutil.copytree(EXAMPLES / "dropbear/sepolicy", device.folder / "sepolicy", dirs_exist_ok=True)
-    add_reader(device, "own", "dropbear_t", "root", "/data/home/guest/.ssh/authorized_keys")
+    add_reader(device, "own", "dropbear_t", "guest", "/data/home/guest/.ssh/authorized_keys")
     add_reader(device, "other", "dropbear_t", "root", "/data/www/index.html")
     with booted(device) as guest:
         wait_until(guest, "netstat -ltn | grep -q :22")

@@ -117,8 +117,7 @@ CASES = {
     "another daemon's temporary file": ("r f /run/bar.pid bar_tmp_t", ["allow bar_tmp_t r;"]),
     "a log with a number in its name": ("ac f /data/log/x11.log", ["allow /data/log/x11.log a,c;"]),
     "processes": (
-        "o f /proc/61/oom_score_adj foo_t; r f /proc/40/stat bar_t;"
-        "r f /proc/61/net/dev proc_net_t",
+        "o f /proc/61/oom_score_adj foo_t; r f /proc/40/stat bar_t;r f /proc/61/net/dev proc_net_t",
         ["allow /proc/net/dev r;", "allow /proc/self/** o;", "allow bar_t r,s;"],
     ),
     "terminals": ("ro c /dev/pts/0 devpts_t", ["allowtmp -dir /dev/pts -name auto r,o;"]),
