@@ -246,20 +246,20 @@ bool queue_prepare_actions(struct source *source, struct action **actions)
     return true;
 }
 
-static bool is_from_same_file(const struct action *action, const struct action *others)
+static bool is_from_one_of(const struct action *action, const struct rc_file *files)
 {
-    while (others && !equal(others->definition->place.file, action->definition->place.file))
-        others = others->next;
-    return others != NULL;
+    while (files && !equal(files->path, action->definition->place.file))
+        files = files->next;
+    return files != NULL;
 }
 
-void queue_adopt_actions(struct init *init, struct action *actions)
+void queue_adopt_actions(struct init *init, struct action *actions, const struct rc_file *files)
 {
     struct queue *queue = &init->queue;
     struct action **link = &queue->actions;
     while (*link) {
         struct action *old = *link;
-        if (is_from_same_file(old, actions)) {
+        if (is_from_one_of(old, files)) {
             *link = old->next;
             source_release(old->source);
         } else {

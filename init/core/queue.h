@@ -35,9 +35,9 @@ bool queue_prepare_change(struct init *init, const char *name, const char *value
                           struct event **event, struct failure *why);
 void queue_append(struct init *init, struct event *event);
 
-/* The actions of `source`, which then replace those that came from the same files. */
+/* The actions of `source`, which then replace those that came from `files`. */
 bool queue_prepare_actions(struct source *source, struct action **actions);
-void queue_adopt_actions(struct init *init, struct action *actions);
+void queue_adopt_actions(struct init *init, struct action *actions, const struct rc_file *files);
 
 /* Runs at most one command. Returns when to call again. */
 uint64_t queue_step(struct init *init);

@@ -75,7 +75,7 @@ static bool parse_and_adopt(struct init *init, struct source *source, const char
     struct action *actions;
     if (!queue_prepare_actions(source, &actions) || !services_adopt(init, source))
         return fail_memory(why);
-    queue_adopt_actions(init, actions);
+    queue_adopt_actions(init, actions, script->files);
     return true;
 }
 

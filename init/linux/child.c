@@ -107,9 +107,9 @@ static bool set_scheduling(const struct rc_service *service, struct failure *why
 {
     char score[16];
     snprintf(score, sizeof(score), "%d", service->oom_score_adjust);
-    if (service->oom_score_adjust && !write_existing_file("/proc/self/oom_score_adj", score))
+    if (service->sets_oom_score && !write_existing_file("/proc/self/oom_score_adj", score))
         return fail_step(why, "set oom_score_adjust", "", "sys_resource");
-    if (service->priority && setpriority(PRIO_PROCESS, 0, service->priority) != 0)
+    if (service->sets_priority && setpriority(PRIO_PROCESS, 0, service->priority) != 0)
         return fail_step(why, "set its priority", "setsched", "sys_nice");
     int ioprio = service->ioprio_class << IOPRIO_CLASS_SHIFT | service->ioprio_level;
     return !ioprio || syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, ioprio) == 0 ||
@@ -214,7 +214,8 @@ static bool set_identity(const struct child *child, struct failure *why)
     const struct rc_service *service = child->launch->service;
     if (service->limits_capabilities && !bound_capabilities(service->capabilities))
         return fail_step(why, "drop capabilities", "", "setpcap");
-    if (child->group_count && setgroups(child->group_count, child->groups) != 0)
+    bool sheds_groups = (child->owner.uid || child->owner.gid) && getgroups(0, NULL) > 0;
+    if ((child->group_count || sheds_groups) && setgroups(child->group_count, child->groups) != 0)
         return fail_step(why, "set its groups", "", "setgid");
     if (child->owner.gid && setgid(child->owner.gid) != 0)
         return fail_step(why, "set its group", "", "setgid");

@@ -136,6 +136,9 @@ static bool make_node(const struct uevent *event, const char *path, bool keep_ex
 {
     struct stat status;
     bool exists = lstat(path, &status) == 0; /* devtmpfs may have been quicker */
+    dev_t number = makedev(event->major, event->minor);
+    if (exists && status.st_rdev != number) /* its removal was among events that were lost */
+        exists = unlink(path) != 0;
     if (exists && keep_existing)
         return true;
     if (exists && policy_label_for(path, status.st_mode))
@@ -145,7 +148,7 @@ static bool make_node(const struct uevent *event, const char *path, bool keep_ex
         mode_t kind = equal(event->subsystem, "block") ? S_IFBLK : S_IFCHR;
         if (!make_parents(path, why) || !policy_begin_creating(path, kind, why))
             return false;
-        int made = mknod(path, kind, makedev(event->major, event->minor));
+        int made = mknod(path, kind, number);
         policy_end_creating();
         if (made != 0)
             return fail_errno(why, "cannot make %s", path);

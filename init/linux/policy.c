@@ -224,7 +224,10 @@ bool policy_run_command(struct command *command)
     case CMD_CHCON:
         return change_label(args[0], args[1], why);
     case CMD_SETCON:
-        return setcon_raw(args[0]) == 0 || fail_errno(why, "cannot enter %s", args[0]);
+        /* After setcon(), libselinux would answer getcon() from a cache that `write` can outdate.
+         */
+        return write_existing_file("/proc/self/attr/current", args[0]) ||
+               fail_errno(why, "cannot enter %s", args[0]);
     case CMD_SETENFORCE:
         return rc_parse_switch(args[0], &on, why) &&
                (security_getenforce() == on || security_setenforce(on) == 0 ||

@@ -15,6 +15,7 @@
 
 #define CLIENT_TIMEOUT_MS 5000
 #define ACCEPT_PAUSE_MS 100
+#define MAX_UNSENT_BYTES ((size_t)2 * PROPERTY_MAX_TOTAL_BYTES)
 
 struct client {
     int fd;
@@ -89,9 +90,24 @@ static bool receive_request(struct init *init, struct client *client)
     return !client->answered || send_reply(client);
 }
 
+/* Clients that ask for long replies and never read them must not fill the memory of PID 1. */
+static void shed_unsent_replies(const struct client *newest)
+{
+    size_t held = newest->reply.text.size;
+    for (size_t i = 0; i < PROPERTY_MAX_CLIENTS; i++) {
+        size_t size = clients[i] && clients[i] != newest ? clients[i]->reply.text.size : 0;
+        if (size && held + size > MAX_UNSENT_BYTES)
+            drop(&clients[i]);
+        else
+            held += size;
+    }
+}
+
 static void serve(struct init *init, struct client **slot)
 {
-    if (!((*slot)->answered ? send_reply(*slot) : receive_request(init, *slot)))
+    if ((*slot)->answered ? send_reply(*slot) : receive_request(init, *slot))
+        shed_unsent_replies(*slot);
+    else
         drop(slot);
 }
 

@@ -105,6 +105,15 @@ static bool may_read(struct rc_parser *parser, const struct visit *visit, struct
            fail(why, "imports nest deeper than the limit of %d", RC_MAX_IMPORT_DEPTH);
 }
 
+static void record_file(struct rc_script *script, const char *path)
+{
+    struct rc_file *file = arena_alloc(&script->arena, sizeof(*file));
+    if (file) {
+        *file = (struct rc_file){script->files, path};
+        script->files = file;
+    }
+}
+
 static void report_unreadable(struct rc_parser *parser, const struct visit *visit, int error)
 {
     struct failure why;
@@ -135,6 +144,7 @@ static void parse_path(struct rc_parser *parser, const struct visit *visit)
     if (!error) {
         const struct rc_statement *import = rc_parse_text(parser, visit->path, text, size);
         free(text);
+        record_file(parser->script, visit->path);
         for (; import && !host->skip_imports; import = import->next)
             follow_import(parser, visit, import);
     } else if (error == EISDIR) {

@@ -153,8 +153,10 @@ bool rc_apply_option(struct rc_parser *parser, struct rc_service *service,
     case OPT_NAMESPACE:
         return set_namespaces(service, args, why);
     case OPT_OOM_SCORE_ADJUST:
+        service->sets_oom_score = true;
         return rc_parse_number(args[0], -1000, 1000, &service->oom_score_adjust, why);
     case OPT_PRIORITY:
+        service->sets_priority = true;
         return rc_parse_number(args[0], -20, 19, &service->priority, why);
     case OPT_REBOOT_ON_FAILURE:
         service->reboot_on_failure = args[0];

@@ -49,11 +49,18 @@ struct rc_service {
     int critical_minutes, restart_seconds, timeout_seconds;
     int priority, oom_score_adjust, ioprio_class, ioprio_level;
     bool critical, disabled, gentle_kill, oneshot, override, shutdown_critical, sigstop;
+    bool sets_priority, sets_oom_score; /* else it inherits init's */
     bool limits_capabilities, new_mount_namespace, new_pid_namespace, stdio_to_kmsg;
+};
+
+struct rc_file {
+    struct rc_file *next;
+    const char *path;
 };
 
 struct rc_script {
     struct arena arena; /* holds everything below */
+    struct rc_file *files;
     struct rc_action *actions;
     struct rc_service *services;
     unsigned errors;

@@ -21,7 +21,8 @@ struct reader {
 
     struct rc_statement **tail; /* of the open section's statements; NULL if none is open */
     struct rc_service *service; /* if that section is a service */
-    bool in_bad_section;
+    unsigned bad_header;        /* the line of a section that could not be opened, or 0 */
+    struct rc_service *cut_off; /* the last service, while no sound section has followed it */
     struct rc_statement *imports, **import_tail;
 };
 
@@ -72,10 +73,12 @@ static void close_section(struct reader *r)
         table_add(&parser->services, &service->entry);
         *parser->service_tail = service;
         parser->service_tail = &service->next;
+        r->cut_off = service;
     } else if (service->override) {
         service->entry = first->entry;
         service->next = first->next;
         *first = *service;
+        r->cut_off = first;
     } else {
         fail(&r->why, "service %s is already defined at %s:%u", first->entry.name,
              first->place.file, first->place.line);
@@ -218,11 +221,20 @@ static int identify_command(struct reader *r, char *const *words, size_t count)
     return word;
 }
 
+/* `on restart ...` for `onrestart ...`, or an import, ends a service early. It must not start
+ * without the options that follow. */
+static bool refuse_stray_line(struct reader *r)
+{
+    if (r->cut_off && !r->cut_off->bad_line && rc_keyword_find(RC_COMMAND, r->words[0]) < 0)
+        r->cut_off->bad_line = r->bad_header ? r->bad_header : r->place.line;
+    return r->bad_header ||
+           fail(&r->why, "'%.99s' is not below an 'on' or 'service' line", r->words[0]);
+}
+
 static bool add_statement(struct reader *r)
 {
     if (!r->tail)
-        return r->in_bad_section ||
-               fail(&r->why, "'%.99s' is not below an 'on' or 'service' line", r->words[0]);
+        return refuse_stray_line(r);
     int word = r->service ? identify(r, RC_OPTION, r->words, r->count)
                           : identify_command(r, r->words, r->count);
     if (word < 0 || (word == OPT_ONRESTART && identify_command(r, r->words + 1, r->count - 1) < 0))
@@ -239,8 +251,11 @@ static bool parse_line(struct reader *r, const struct rc_tokenizer *line)
     if (section < 0)
         return rc_line_is_sound(line, &r->why) && add_statement(r);
     close_section(r);
-    r->in_bad_section = !rc_line_is_sound(line, &r->why) || !openers[section](r);
-    return !r->in_bad_section;
+    bool opened = rc_line_is_sound(line, &r->why) && openers[section](r);
+    r->bad_header = opened ? 0 : line->line;
+    if (r->tail || openers[section] == open_service)
+        r->cut_off = NULL;
+    return opened;
 }
 
 /* Not inlined, to keep the tokenizer's buffer out of the frames of nested imports. */

@@ -77,6 +77,9 @@ sets_property(shell_t, target_prop_t)
 def guest(tmp_path_factory):
     device = TestDevice(tmp_path_factory.mktemp("init") / "device")
     device.append("init.rc", SCRIPT)
+    # Both spellings in one boot: transitions must be computed from the domain that init is in.
+    early = "system_u:system_r:init_early_t"
+    device.replace("init.rc", f"write /proc/1/attr/current {early}", f"setcon {early}")
     device.write("sepolicy/probe.te", POLICY)
     device.write(
         "sepolicy/file_contexts",

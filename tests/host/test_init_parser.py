@@ -167,6 +167,15 @@ def test_a_bad_section_is_one_error_and_its_lines_join_no_other(parse, header):
     assert events(parsed) == ["boot"] and parsed["services"][0]["options"] == []
 
 
+@pytest.mark.parametrize(
+    ("interruption", "valid"),
+    [("on restart restart b", False), ("import /empty.rc", False), ("service b", True)],
+)
+def test_a_service_that_is_cut_off_from_its_options_does_not_start(parse, interruption, valid):
+    parsed = parse(f"service a /a\n {interruption}\n user nobody\n", {"empty.rc": ""})
+    assert len(parsed["diagnostics"]) == 1 and parsed["services"][0]["valid"] == valid
+
+
 def test_the_first_service_of_a_name_stands_unless_a_later_overrides(parse):
     parsed = parse("service a /1\nservice b /1\nservice a /2\nservice b /2\n override\n")
     assert [(s["name"], s["args"]) for s in parsed["services"]] == [("a", ["/1"]), ("b", ["/2"])]

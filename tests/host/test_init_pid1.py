@@ -6,6 +6,7 @@ import signal
 import stat
 import struct
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -224,13 +225,27 @@ def test_a_thousand_stalled_clients_stall_nobody_else(tmp_path):
         eventually(lambda: box.descriptors() <= idle, "the clients' time-out")
 
 
-def test_a_client_that_does_not_read_a_long_reply_stalls_nobody(tmp_path):
-    with sandbox(tmp_path, "") as box:
+def test_clients_that_do_not_read_long_replies_neither_stall_init_nor_fill_its_memory(tmp_path):
+    with sandbox(tmp_path, "", with_sanitizers=False) as box, ExitStack() as stack:
         for number in range(200):
             box.set(f"ro.long.{number}", "v" * 4096)
-        with box.connect() as deaf:
-            deaf.sendall(wire.message(wire.LIST))
-            assert box.ask(wire.LIST).count("v" * 4096) == 200
+        for _ in range(30):
+            stack.enter_context(box.connect()).sendall(wire.message(wire.LIST))
+        assert box.ask(wire.LIST).count("v" * 4096) == 200
+        assert box.status("VmHWM") < 12_000  # kB; the replies come to 25,000
+
+
+def test_a_value_of_zero_is_set_rather_than_inherited(tmp_path):
+    script = """
+        on init
+            write /proc/1/oom_score_adj 500
+        service asks /tools/helper pause
+            oom_score_adjust 0
+        service inherits /tools/helper pause
+    """
+    with sandbox(tmp_path, script) as box:
+        eventually(lambda: (box.process("asks") / "oom_score_adj").read_text() == "0\n")
+        assert (box.process("inherits") / "oom_score_adj").read_text() == "500\n"
 
 
 def test_descriptors_and_memory_stay_flat_over_ten_thousand_restarts(tmp_path):

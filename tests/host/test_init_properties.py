@@ -153,6 +153,12 @@ def test_a_loaded_file_replaces_services_and_its_own_actions():
     assert trace.marks == ["1", "2"]
 
 
+def test_an_action_deleted_from_a_file_is_gone_once_that_is_loaded():
+    scenario = Scenario(IDLE, {**DEBUGGABLE, "/new.rc": "on property:x=1\n hostname old"})
+    scenario.load("/new.rc").set("x", "1").file("/new.rc", "# nothing").load("/new.rc")
+    assert scenario.set("x", "1").play().marks == ["old"]
+
+
 def test_a_file_may_be_loaded_while_its_old_action_runs():
     scenario = Scenario(IDLE, DEBUGGABLE)
     scenario.file("/new.rc", "on property:x=1\n exec -- /job\n hostname old").load("/new.rc")
