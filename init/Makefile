@@ -19,8 +19,8 @@ CORE := core/commands.c core/init.c core/log.c core/properties.c core/property_c
 LABELS := linux/file_labels.c linux/relabel.c
 LINUX := linux/accounts.c linux/child.c linux/decisions.c linux/devices.c linux/file_commands.c \
 	linux/files.c linux/halt.c linux/main_loop.c linux/mount_table.c linux/mounts.c \
-	linux/nodes.c linux/os.c linux/policy.c linux/property_server.c linux/sockets.c \
-	linux/spawn.c linux/system_commands.c
+	linux/nodes.c linux/os.c linux/policy.c linux/property_server.c linux/second_names.c \
+	linux/sockets.c linux/spawn.c linux/system_commands.c
 
 init_SOURCES := cmd/init.c $(LINUX) $(LABELS) $(CORE) $(RC)
 toolbox_SOURCES := cmd/control.c cmd/property_client.c cmd/relabel_pool.c cmd/restorecon.c \

@@ -4,6 +4,7 @@
 #include "linux/devices.h"
 #include "linux/files.h"
 #include "linux/policy.h"
+#include "linux/second_names.h"
 #include "rc/bounds.h"
 #include "rc/fstab.h"
 
@@ -144,8 +145,15 @@ static bool mount_one(const struct rc_mount *what, struct failure *why)
     int status = mount(flash || image ? device : what->source, what->target, what->type,
                        what->flags, *options ? options : NULL);
     close_quietly(loop);
-    return status == 0 ||
-           fail_errno(why, "cannot mount %s (%s) on %s", what->source, what->type, what->target);
+    if (status != 0)
+        return fail_errno(why, "cannot mount %s (%s) on %s", what->source, what->type,
+                          what->target);
+    /* The image builder has checked a squashfs. The mount stands even if the search falls short. */
+    struct failure partial;
+    if (strstr(options, "pathlabels=") && !equal(what->type, "squashfs") &&
+        !look_up_second_names(what->target, &partial))
+        log_line(LEVEL_ERROR, "%s", partial.text);
+    return true;
 }
 
 static bool must_wait(const struct rc_mount *what, const struct command *command)
