@@ -199,8 +199,6 @@ def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int
     def measure(number: int) -> Sample:
         values: dict[str, float] = {}
         with rig.seeded(number).boot() as guest:
-            # Once unmeasured, so that the program and its libraries are in memory.
-            _trial(guest, COMMANDS[name], workloads[0], [], 0, CACHE_SIZES[0])
             for workload in workloads:
                 values |= _measure(guest, COMMANDS[name], workload, files_each)
         return Sample(values)
@@ -209,7 +207,8 @@ def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int
 
 
 def _measure(guest: Guest, command: str, workload: Workload, files_each: int) -> dict[str, float]:
-    output(guest, f"cat {workload.folder}/* >/dev/null")
+    # Once unmeasured: it brings the files into memory, and the contexts into the SID table.
+    _trial(guest, command, workload, [], 0, CACHE_SIZES[0])
     start_up = _trial(guest, command, workload, [], 0, CACHE_SIZES[0])
     totals = {
         size: _trial(guest, command, workload, workload.directories(), files_each, size)
