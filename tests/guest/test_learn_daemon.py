@@ -16,7 +16,10 @@ RC = """
         oneshot
         stdio_to_kmsg
 """
-ASK = "until netstat -ltn | grep -q :777; do sleep 1; done; nc 127.0.0.1 777 < /dev/null | grep -q done"
+ASK = """
+    until netstat -ltn | grep -q :777; do sleep 1; done
+    nc 127.0.0.1 777 < /dev/null | grep -q done
+"""
 
 
 def test_learning_twice(device):
