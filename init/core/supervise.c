@@ -349,7 +349,9 @@ void service_exited(struct init *init, pid_t pid, int wait_status)
         return; /* an orphan */
     *link = service->older;
     service->pid = 0;
-    os_kill_leftovers(pid);
+    /* A daemon that forks into the background may not have left the group yet. */
+    if (!service->definition->oneshot || service->temporary || service->signalled)
+        os_kill_leftovers(pid);
 
     if (service->never_ran && service->wish == WISH_AS_DEFINED)
         settle_failed_start(init, service, service->may_run_later);

@@ -165,6 +165,13 @@ def test_stopping_a_service_kills_its_process_group(tmp_path):
         assert box.get("init.svc.a") == "stopped"
 
 
+def test_what_a_oneshot_leaves_in_the_background_lives_on(tmp_path):
+    with sandbox(tmp_path, 'service a /bin/sh -c "helper pause &"\n oneshot') as box:
+        box.await_property("init.svc.a", "stopped")
+        box.set("another", "turn")  # by then init would have reaped a killed child
+        assert len(box.children()) == 1
+
+
 def test_sigstop_holds_a_service_before_its_exec(tmp_path):
     with sandbox(tmp_path, "service a /tools/setprop ran 1\n oneshot\n sigstop") as box:
         eventually(lambda: "State:\tT" in (box.process("a") / "status").read_text())
