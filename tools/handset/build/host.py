@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import PIPE
 
 from handset import paths, progress
 from handset.build import store
@@ -42,14 +43,19 @@ def run(
     progress.detail(f"+ {shlex.join(words)}")
     base = {**os.environ, "LC_ALL": "C"} if inherit_environment else environment()
     try:
-        done = subprocess.run(
-            words, cwd=cwd, env={**base, **(env or {})}, input=stdin, capture_output=True
+        process = subprocess.Popen(
+            words, cwd=cwd, env={**base, **(env or {})}, stdin=PIPE, stdout=PIPE, stderr=PIPE
         )
     except FileNotFoundError as error:
         raise HandsetError(f"cannot run {words[0]}: {error.strerror}") from None
-    output = done.stdout.decode(errors="replace")
-    if done.returncode not in accept:
-        lines = (output + done.stderr.decode(errors="replace")).splitlines()[-FAILURE_LINES:]
+    with process:
+        try:
+            output, errors = (data.decode(errors="replace") for data in process.communicate(stdin))
+        finally:
+            # Not SIGKILL: Make must pass it on, or its jobs would outlive our lock on their tree.
+            process.terminate()
+    if process.returncode not in accept:
+        lines = (output + errors).splitlines()[-FAILURE_LINES:]
         raise HandsetError("\n  ".join([f"this failed: {shlex.join(words)[:300]}", *lines]))
     return output
 
