@@ -33,7 +33,7 @@ DANGEROUS = {
 DETOURS = [
     "persist_props_t dir add_name",
     "app_code_t dir add_name",
-    "device_t blk_file write",
+    "disk_device_t blk_file write",
 ]
 WITHOUT_EXCEPTION = [
     "security_t security load_policy setenforce setbool",

@@ -89,5 +89,5 @@ def test_an_edit_rebuilds_only_its_image(device):
 
     assert changed(lambda: device.append("init.rc", "# a comment\n")) == ["ramdisk"]
     assert changed(lambda: device.write("sepolicy/a.te", "daemon_domain(a)\n")) == ["ramdisk"]
-    assert changed(lambda: device.write("system/etc/motd", "hello")) == ["system"]
-    assert changed(lambda: (device.folder / "data/www/index.html").unlink()) == ["flash"]
+    assert changed(lambda: device.append("system/etc/lighttpd/handset.conf", "#\n")) == ["system"]
+    assert changed(lambda: device.write("data/www/index.html", "hello")) == ["flash"]

@@ -86,6 +86,9 @@ class Advisor:
         access = replace(access, permissions=decision.denied)
         if booleans := self._policy.booleans_granting(*question):
             return self._boolean(*next(iter(booleans.items())))
+        if type_of(access.target) == "unlabeled_t":
+            reason = "it has no label: give its file system a genfscon line, or context= at mount"
+            return Remedy("label", reason)
         if violation := next((v for v in broken if self._covers(v, access)), None):
             return _forbidden(violation)
         if decision.reason != "rule":
@@ -124,9 +127,6 @@ class Advisor:
 
     def _special(self, access: Access) -> Remedy | None:
         domain = type_of(access.source)
-        if type_of(access.target) == "unlabeled_t":
-            reason = "it has no label: give its file system a genfscon line, or context= at mount"
-            return Remedy("label", reason)
         if access.cls == "capability" and access.permissions <= _MODE_CAPABILITIES:
             reason = (
                 "the owner or mode of some file keeps it out, and it tried root's way round that. "
