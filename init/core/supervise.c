@@ -48,13 +48,16 @@ static void remember(char **slot, const char *text)
     *slot = strdup(text);
 }
 
-static void note_failure(struct service *service, const char *verb, const char *cause)
+static void note_failure(struct service *service, const char *verb, const struct failure *cause)
 {
+    struct rc_place place = service->definition->place;
+    if (cause->line)
+        place.line = cause->line;
     struct failure whole;
-    fail(&whole, "%s%s", verb, cause);
+    fail(&whole, "%s%s", verb, cause->text);
     remember(&service->last_failure, whole.text);
-    log_at(LEVEL_ERROR, service->definition->place, "%s %s %s",
-           service->temporary ? "program" : "service", service->entry.name, whole.text);
+    log_at(LEVEL_ERROR, place, "%s %s %s", service->temporary ? "program" : "service",
+           service->entry.name, whole.text);
 }
 
 /* What a failure costs beyond the service itself. */
@@ -163,7 +166,7 @@ static bool launch(struct init *init, struct service *service, struct failure *w
     service->started_ms = os_now_ms();
     if (!spawn(init, service, why)) {
         if (!service->temporary)
-            note_failure(service, "cannot start: ", why->text);
+            note_failure(service, "cannot start: ", why);
         settle_failed_start(init, service, may_pass(why->error));
         return false;
     }
@@ -204,7 +207,7 @@ bool service_start(struct init *init, struct service *service, struct failure *w
         return fail(why, "%s cannot start: the system is shutting down", service->entry.name);
     if (!init_may_start_services(init)) {
         fail(why, "no policy is loaded");
-        note_failure(service, "cannot start: ", why->text);
+        note_failure(service, "cannot start: ", why);
         return false;
     }
     service->disabled = service->start_when_enabled = false;
@@ -283,7 +286,7 @@ void service_start_failed(struct init *init, unsigned launch_id, const struct fa
         if (service->launch_id == launch_id) {
             service->never_ran = true;
             service->may_run_later = may_pass(why->error);
-            note_failure(service, "cannot start: ", why->text);
+            note_failure(service, "cannot start: ", why);
         }
     }
 }
@@ -300,7 +303,7 @@ static bool judge_exit(struct service *service, int status)
         fail(&how, "exited with status %d", WEXITSTATUS(status));
     bool failed = service->timed_out || (status != 0 && !service->signalled);
     if (failed)
-        note_failure(service, "", how.text);
+        note_failure(service, "", &how);
     else if (!service->temporary)
         log_line(LEVEL_INFO, "service %s %s", service->entry.name,
                  service->signalled ? "stopped" : how.text);

@@ -35,15 +35,25 @@ static bool open_report_pipe(struct failure *why)
            fail_errno(why, "cannot make a pipe");
 }
 
+/* Points a failure at the option that `argument` was taken from, if any. Returns false. */
+static bool blame(const struct rc_service *service, const char *argument, struct failure *why)
+{
+    for (const struct rc_statement *each = service->options; each; each = each->next) {
+        if (argument && each->args[0] == argument)
+            why->line = each->place.line;
+    }
+    return false;
+}
+
 static bool find_identity(const struct rc_service *service, struct child *child,
                           struct failure *why)
 {
-    if (!find_owner(service->user, service->group_count ? service->groups[0] : NULL, &child->owner,
-                    why))
-        return false;
-    for (size_t i = 1; i < service->group_count; i++) {
-        if (!find_group(service->groups[i], &child->groups[child->group_count++], why))
-            return false;
+    if (!find_user(service->user, &child->owner.uid, why))
+        return blame(service, service->user, why);
+    for (size_t i = 0; i < service->group_count; i++) {
+        gid_t *gid = i ? &child->groups[child->group_count++] : &child->owner.gid;
+        if (!find_group(service->groups[i], gid, why))
+            return blame(service, service->groups[0], why);
     }
     return true;
 }
@@ -85,8 +95,10 @@ static bool open_descriptors(struct child *child, struct failure *why)
         } else {
             return false;
         }
-        if (opened.fd < 0)
+        if (opened.fd < 0) {
+            why->line = each->place.line;
             return false;
+        }
         child->descriptors[child->descriptor_count++] = opened;
     }
     return true;
@@ -117,9 +129,11 @@ pid_t os_spawn(struct launch *launch, struct failure *why)
     if (stat(launch->argv[0], &status) != 0)
         return fail_errno(why, "cannot find %s", launch->argv[0]);
 
+    const struct rc_service *service = launch->service;
     struct child child = {.launch = launch};
-    bool ready = open_report_pipe(why) && find_identity(launch->service, &child, why) &&
-                 choose_domain(launch, why) && open_descriptors(&child, why);
+    bool ready = open_report_pipe(why) && find_identity(service, &child, why) &&
+                 (choose_domain(launch, why) || blame(service, service->context, why)) &&
+                 open_descriptors(&child, why);
     pid_t pid = ready ? fork_child(&child, why) : 0;
     for (size_t i = 0; i < child.descriptor_count; i++)
         close(child.descriptors[i].fd);

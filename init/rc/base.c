@@ -12,12 +12,14 @@ bool fail(struct failure *why, const char *format, ...)
     vsnprintf(why->text, sizeof(why->text), format, args);
     va_end(args);
     why->error = 0;
+    why->line = 0;
     return false;
 }
 
 bool fail_errno(struct failure *why, const char *format, ...)
 {
     why->error = errno;
+    why->line = 0;
     const char *cause = strerror(why->error);
     va_list args;
     va_start(args, format);

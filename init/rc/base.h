@@ -10,7 +10,8 @@
 
 /* Why something could not be done, in words for the user. */
 struct failure {
-    int error; /* errno, or 0 */
+    int error;     /* errno, or 0 */
+    unsigned line; /* of the service option at fault, or 0 */
     char text[400];
 };
 
