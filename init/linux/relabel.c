@@ -106,10 +106,12 @@ static void label_entries(struct walk *walk)
                 report(walk, strerror(errno));
             break;
         }
+        if (equal(entry->d_name, ".") || equal(entry->d_name, ".."))
+            continue;
         size_t size = strlen(entry->d_name) + 1;
         if (slash + 1 + size > sizeof(walk->path)) {
             report(walk, "a path in this directory is too long");
-        } else if (!equal(entry->d_name, ".") && !equal(entry->d_name, "..")) {
+        } else {
             walk->path[slash] = '/';
             memcpy(walk->path + slash + 1, entry->d_name, size);
             label_entry(walk, fd, entry->d_name);
