@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from handset.build import kernel, variants
-from support import fastpath
+from support import fastpath, kernels
 
 STEPS = 15000
 EACCES = "= -13"
@@ -58,7 +58,7 @@ def assert_covers_everything(lines):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_same_results_and_records_with_fast_paths_in_and_out(seed):
-    ours = transcript(kernel.build(kernel.spec("tuned")), seed)
+    ours = transcript(kernels.patched(), seed)
     control = transcript(kernel.build(variants.without(*variants.FAST_PATHS)), seed)
 
     assert_covers_everything(control)

@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from handset.build.kernel import Kernel
 from handset.build.tree import Tree
 from handset.options import Options
 from handset.vm import qemu
+from support import kernels
 
 SOURCES = Path(__file__).parent.parent / "guest/fastpath"
 DOMAINS = ("d0", "d1", "d2")
@@ -34,7 +34,6 @@ CLASSES = {
 }
 # The kernel goes by their order, not their names.
 _INITIAL_SIDS = [f"initial{number}" for number in range(1, 28)]
-_KERNEL_COMPLAINT = re.compile(r"WARNING:|BUG:|Oops|Kernel panic|INFO: ")
 
 
 def _set(words: Sequence[str]) -> str:
@@ -126,7 +125,7 @@ def run(
         console = host.run(["timeout", "1800", *words])
         lines = disk.read_bytes().rstrip(b"\0").decode().splitlines()
     assert lines[-1:] == ["end"], console
-    assert not _KERNEL_COMPLAINT.search(console), console
+    kernels.assert_no_complaint(console)
     return lines[:-1]
 
 

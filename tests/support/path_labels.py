@@ -8,9 +8,10 @@ import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
-from handset.build import kernel, product
+from handset.build import product
 from handset.options import Options
 from handset.policy.checkpolicy import POLICY_VERSION
+from support import kernels
 from support.devices import TestDevice
 from support.guest import booted, output
 from support.path_label_model import Rules
@@ -97,12 +98,14 @@ class Rig:
         self.device.add_program("fileops", SOURCES / "fileops.c")
         self.device.write("sepolicy/fileops.te", (SOURCES / "fileops.te").read_text())
         self.device.write("sepolicy/genfs_contexts", _genfscon("first"))
-        module = kernel.build(kernel.spec("tuned")).folder / "modules/mtdram.ko"
+        self.kernel = kernels.patched()
+        module = self.kernel.folder / "modules/mtdram.ko"
         self.device.write("system/mtdram.ko", module.read_bytes())
 
     @contextmanager
     def boot(self, **options):
-        with booted(self.device, kernel="tuned", append=KERNEL_ARGUMENTS, **options) as guest:
+        options |= {"kernel_image": self.kernel.image, "append": KERNEL_ARGUMENTS, "memory": 256}
+        with booted(self.device, kernel="tuned", **options) as guest:
             for name, content in {"second": self._second_policy(), "image": self._image()}.items():
                 assert guest.sh(f"cat >/tmp/{name}", stdin=content).status == 0
             output(
@@ -115,6 +118,7 @@ class Rig:
             )
             assert answers(guest, ["volume /dev/ubi0"]) in (["ok"], ["EEXIST"])
             yield guest
+        kernels.assert_no_complaint(guest.log())
 
     def _second_policy(self):
         built = product.prepare(Options(device=self.device.folder, kernel="tuned")).policy

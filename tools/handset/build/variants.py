@@ -1,4 +1,4 @@
-"""Kernels that differ from `tuned` in one respect, built incrementally from its work tree."""
+"""Kernels that differ from `tuned` in one respect."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +12,24 @@ FAST_PATHS = (
     "SECURITY_SELINUX_GRANTS",
     "SECURITY_SELINUX_GRANTS_SOCKETS",
     "SECURITY_SELINUX_SHORT_LOCKS",
+    "SECURITY_SELINUX_SMALL_OBJECTS",
 )
 
 
 def without(*switches: str, patches: tuple[Path, ...] = ()) -> kernel.KernelSpec:
-    """`tuned` with these Kconfig switches off and further patches applied."""
+    """`tuned` with these Kconfig switches off and further patches applied.
+
+    It is built incrementally, from a copy of `tuned`'s work tree.
+    """
     tuned = kernel.spec("tuned")
     config = tuned.config + "".join(f"CONFIG_{switch}=n\n" for switch in switches)
     return replace(
         tuned, name="variant", config=config, patches=tuned.patches + patches, seed="tuned"
     )
+
+
+def debug() -> kernel.KernelSpec:
+    """`tuned` under lockdep and KASAN."""
+    tuned = kernel.spec("tuned")
+    config = tuned.config + (kernel.CONFIG / "debug.config").read_text()
+    return replace(tuned, name="debug", config=config, seed="tuned")
