@@ -2,7 +2,7 @@
  * Two measurements of the security server, in nanoseconds:
  *   decision  the mean time to ask selinuxfs what we may do with a label of /file_contexts;
  *   latency   the median, over several reloads of /se-policy, of a real-time thread's worst
- *             wake-up during one. All those labels are in the SID table by then.
+ *             wake-up during one, with those labels and spare.te's in the SID table.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -22,6 +22,7 @@ enum {
     SECOND = 1000000000,
     PERIOD = 12000,
     RELOADS = 5,
+    SPARE_TYPES = 500,
 };
 
 static atomic_int worst;
@@ -65,6 +66,17 @@ static long long mean_decision(void)
     return total / count;
 }
 
+static void fill_sid_table(void)
+{
+    for (int i = 1; i <= SPARE_TYPES; i++) {
+        char context[64];
+
+        snprintf(context, sizeof(context), "system_u:object_r:spare%d_t", i);
+        if (security_check_context_raw(context))
+            err(1, "%s", context);
+    }
+}
+
 static void *wake_often(void *unused)
 {
     for (;;) {
@@ -91,6 +103,7 @@ static int median_worst_latency(void)
     struct stat status;
     pthread_t thread;
 
+    fill_sid_table();
     int fd = open("/se-policy", O_RDONLY);
     if (fd < 0 || fstat(fd, &status))
         err(1, "/se-policy");

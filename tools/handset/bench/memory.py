@@ -8,13 +8,18 @@ from handset.vm.guest import Guest
 
 PAGE_KB = 4
 # Twice, because objects that the first pass releases are freed only after a grace period.
-_SETTLE = "sync; for pass in 1 2; do echo 3 > /proc/sys/vm/drop_caches; sleep 2; done"
+_DROP_CACHES = "sync; for pass in 1 2; do echo 3 > /proc/sys/vm/drop_caches; sleep 2; done"
+# Empty slabs are left by whichever daemons had got to run before they were stopped.
+_DROP_SLABS = "for cache in /sys/kernel/slab/*; do echo 1 > $cache/shrink; done"
+# The log fills up to the same bound on every kernel.
+_DROP_LOG = ": > /run/logd/current"
 
 
 def used_kb(rig: Rig, guest: Guest) -> int:
     """Counts the kernel's own code too, which MemTotal leaves out."""
     fitted = rig.options.memory or rig.built.product.device.memory
-    return fitted * 1024 - free_kb(output(guest, f"set -e; {_SETTLE}; cat /proc/zoneinfo"))
+    steps = ["set -e", _DROP_LOG, _DROP_SLABS, _DROP_CACHES, "cat /proc/zoneinfo"]
+    return fitted * 1024 - free_kb(output(guest, "; ".join(steps)))
 
 
 def free_kb(zoneinfo: str) -> int:

@@ -53,11 +53,10 @@ def _bandwidth(row: str, words: str, label: str) -> Probe:
     return Probe(f"$timed {words} $N", {row: pattern}, microseconds=_per_second, icount_factor=200)
 
 
-def _loopback(row: str, program: str, label: str, policy: str = "-b") -> Probe:
-    """Whether a wake-up preempts changes TCP's path by a tenth. Under SCHED_BATCH, none does."""
+def _loopback(row: str, program: str, label: str, launcher: str = "") -> Probe:
     client = _latency(row, f"{program} 127.0.0.1", f"{label} 127.0.0.1")
-    steps = [f"chrt -b 0 {program} -s", "sleep 0.1", f"chrt {policy} 0 {client.command}"]
-    return Probe("; ".join([*steps, f"{program} -S 127.0.0.1"]), client.rows, icount_millions=6)
+    steps = [f"{program} -s", "sleep 0.1", launcher + client.command, f"{program} -S 127.0.0.1"]
+    return Probe("; ".join(steps), client.rows, icount_millions=6)
 
 
 def _start(row: str, kind: str, label: str, trial: str) -> Probe:
@@ -108,14 +107,6 @@ PROBES = (
     _latency("unix", "lat_unix", "AF_UNIX sock stream latency"),
     _bandwidth("pipe-megabyte", "bw_pipe -M 1m", "Pipe"),
     _bandwidth("unix-megabyte", "bw_unix", "AF_UNIX sock stream"),
-    _loopback("udp", "lat_udp", "UDP latency using"),
-    _loopback("tcp", "lat_tcp", "TCP latency using"),
-    # The client yields to the server. If it ran ahead, it would fill the backlog and time out.
-    _loopback("tcp-connect", "lat_connect", "TCP/IP connection cost to", policy="-i"),
-    replace(_latency("fork", "lat_proc fork", "Process fork+exit"), icount_millions=12),
-    _start("exec", "exec", "Process fork+execve", HELLO),
-    _start("shell", "shell", "Process fork+/bin/sh -c", f"/bin/sh -c {HELLO}"),
-    Probe("shell-scripts", {"shell-scripts": f"scripts: {_NUMBER} microseconds"}, fast_clock=False),
     Probe(
         f"$timed lat_ctx $N -s 16 {' '.join(map(str, CONTEXT_SWITCHERS))}",
         {f"switch-{count}": f"{count} {_NUMBER}" for count in CONTEXT_SWITCHERS},
@@ -123,6 +114,15 @@ PROBES = (
         icount_millions=6,
         is_difference=True,
     ),
+    replace(_latency("fork", "lat_proc fork", "Process fork+exit"), icount_millions=12),
+    _start("exec", "exec", "Process fork+execve", HELLO),
+    _start("shell", "shell", "Process fork+/bin/sh -c", f"/bin/sh -c {HELLO}"),
+    Probe("shell-scripts", {"shell-scripts": f"scripts: {_NUMBER} microseconds"}, fast_clock=False),
     _files("rotate", SCRATCH),
     _files("turns", f"{FILE} $PEER_CONTEXT"),
+    # Last, because the closed connections disturb whatever follows.
+    _loopback("udp", "lat_udp", "UDP latency using"),
+    _loopback("tcp", "lat_tcp", "TCP latency using"),
+    # The client yields to the server. If it ran ahead, it would fill the backlog and time out.
+    _loopback("tcp-connect", "lat_connect", "TCP/IP connection cost to", "chrt -i 0 "),
 )

@@ -17,6 +17,9 @@ def write(rows: Sequence[str], icount: bool) -> str:
     lines = [
         "set -e",
         "exec 2>&1",
+        # Whether a wake-up preempts is settled by chance, and changes a round trip by more than
+        # SELinux does. Under SCHED_BATCH, none does.
+        "chrt -b -p $$ 0",
         f"export TMPDIR={SCRATCH} TIMING_O=0 LOOP_O=0",
         f"timed='env LD_PRELOAD={FAST_CLOCK}' N='-N {REPETITIONS}'",
         f"lmdd if=internal of={FILE} bs=64k move=4m print=0",

@@ -24,20 +24,28 @@ def _unoptimised() -> kernel.KernelSpec:
     return replace(kernel.spec("stock"), name=UNOPTIMISED, patches=patches)
 
 
+def _with_system_call_auditing() -> kernel.KernelSpec:
+    """In a work tree of its own, since this switch rebuilds everything."""
+    tuned = kernel.spec("tuned")
+    config = tuned.config + "CONFIG_AUDITSYSCALL=y\n"
+    return replace(tuned, name="auditing", config=config, seed="tuned")
+
+
 def _without(*switches: str) -> tuple[str, Callable[[], kernel.KernelSpec]]:
     return "tuned", lambda: variants.without(*switches)
 
 
 # By column: the kernel whose policy and images it boots, and how it is built.
-# Switching 0002 rebuilds the whole kernel, so it is measured alone, to be held against stock.
 COLUMNS: dict[str, tuple[str, Callable[[], kernel.KernelSpec]]] = {
     "tuned": ("tuned", lambda: kernel.spec("tuned")),
+    "no-0001": ("stock", lambda: variants.without("SECURITY_SELINUX_PATH_LABELS")),
+    "no-0002": ("tuned", _with_system_call_auditing),
     "no-0003": _without("SECURITY_SELINUX_LAZY_CLASSES"),
     "no-0004": _without("SECURITY_FILE_BLOB_INLINE"),
     "no-0005-0006": _without("SECURITY_SELINUX_GRANTS", "SECURITY_SELINUX_GRANTS_SOCKETS"),
     "no-0006": _without("SECURITY_SELINUX_GRANTS_SOCKETS"),
     "no-0007": _without("SECURITY_SELINUX_SHORT_LOCKS"),
-    "only-0001-0002": _without(*variants.FAST_PATHS),
+    "no-0008": _without("SECURITY_SELINUX_SMALL_OBJECTS"),
     "stock": ("stock", lambda: kernel.spec("stock")),
     UNOPTIMISED: ("stock", _unoptimised),
 }
@@ -55,9 +63,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def plan(args: argparse.Namespace, options: Options) -> Plan:
-    source = device.SOURCES / "ablation/policy_probe.c"
-    probe = toolchain.program("policy_probe", [source], ["-lselinux"])
-    options = subjects.install(options, files={"system/bin/policy_probe": probe})
+    sources = device.SOURCES / "ablation"
+    probe = toolchain.program("policy_probe", [sources / "policy_probe.c"], ["-lselinux"])
+    files: device.Files = {
+        "system/bin/policy_probe": probe,
+        "sepolicy/spare.te": sources / "spare.te",
+    }
+    options = subjects.install(options, files=files)
     metrics = [
         *(replace(metric, papers={}, target=None) for metric in rows.metrics(args.rows, True)),
         Metric("kernel image", "KB", "difference"),

@@ -27,7 +27,8 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
         "lmbench",
         rows.metrics(args.rows, options.icount),
         [subjects.subject(name, rig, args.rows) for name, rig in rigs.items()],
-        runs=1 if options.icount else 3,
+        # A seed can tip the scheduler into another rhythm, which costs thousands of instructions.
+        center="median" if options.icount else "mean",
         facts=device.versions(subjects.PACKAGE),
         notes=[_NOTES[options.icount]],
     )

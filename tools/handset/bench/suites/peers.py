@@ -55,9 +55,10 @@ PEERS = {
     ),
     # Smack's built-in rules are the profile: a label may read and run what has the floor label,
     # and write only what has its own or the star. onlycap takes root's override away.
+    # The log's socket cannot be given the star, and the benchmark does without it.
     "smack": Confinement(
         prepare="mount -t smackfs smackfs /sys/fs/smackfs; echo _ > /sys/fs/smackfs/onlycap\n"
-        "setfattr -n security.SMACK64 -v '*' /dev/null /dev/tty /dev/zero /dev/socket/log /tmp",
+        "setfattr -n security.SMACK64 -v '*' /dev/null /dev/tty /dev/zero /tmp; rm /dev/log",
         enter="echo -n bench > /proc/self/attr/current; exec",
         records=lambda guest: audit_records(guest.log(), "action=denied"),
     ),
