@@ -17,8 +17,9 @@ CORE := core/commands.c core/init.c core/log.c core/properties.c core/property_c
 	core/property_files.c core/queue.c core/requests.c core/service.c core/shutdown.c \
 	core/source.c core/supervise.c core/text.c
 LABELS := linux/file_labels.c linux/relabel.c
-LINUX := linux/accounts.c linux/child.c linux/decisions.c linux/devices.c linux/file_commands.c \
-	linux/files.c linux/halt.c linux/main_loop.c linux/mount_table.c linux/mounts.c \
+LINUX := linux/accounts.c linux/bootchart.c linux/child.c linux/decisions.c linux/devices.c \
+	linux/file_commands.c linux/files.c linux/halt.c linux/key_chords.c linux/main_loop.c \
+	linux/memory_group.c linux/mount_table.c linux/mounts.c \
 	linux/nodes.c linux/os.c linux/policy.c linux/property_server.c linux/second_names.c \
 	linux/sockets.c linux/spawn.c linux/system_commands.c
 

@@ -33,11 +33,6 @@ void init_boot(struct init *init, const char *path)
         init_fail_boot(init, why.text);
 }
 
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 uint64_t init_step(struct init *init)
 {
     if (init->services.deadline <= os_now_ms())

@@ -7,6 +7,11 @@
 
 #define NEVER UINT64_MAX /* as a time on os_now_ms() */
 
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 enum log_level {
     LEVEL_FATAL = 0, /* the kernel's numbers */
     LEVEL_ERROR = 3,
@@ -44,9 +49,10 @@ struct launch {
     unsigned id; /* names it in service_start_failed() */
     const struct rc_service *service;
     char *const *argv;
-    char *const *files;  /* the path of each `file` option */
-    const char *console; /* a device below /dev, or NULL */
-    char domain[256];    /* out: the context that it will run in, or "" */
+    char *const *files;       /* the path of each `file` option */
+    const char *console;      /* a device below /dev, or NULL */
+    const char *memory_limit; /* the value of memcg.limit_property, or NULL */
+    char domain[256];         /* out: the context that it will run in, or "" */
 };
 
 /* A client of the property service. */

@@ -59,6 +59,7 @@ bool services_adopt(struct init *init, struct source *source)
         struct service *known = table_find(&services->by_name, each->entry.name);
         if (known)
             define(known, each, source);
+        services->have_keycodes |= each->keycode_count > 0;
     }
     for (link = &services->all; *link;)
         link = &(*link)->next;

@@ -61,6 +61,7 @@ struct services {
     struct service *all;    /* in the order of their definitions */
     struct service *newest; /* of those with a process */
     unsigned holding_queue, launches;
+    bool have_keycodes;
     uint64_t deadline; /* no service's is earlier */
 };
 

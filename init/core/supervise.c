@@ -135,6 +135,13 @@ static const char *console_of(struct init *init, const struct rc_service *defini
     return *chosen ? chosen : "console";
 }
 
+static const char *memory_limit_of(struct init *init, const struct rc_service *definition)
+{
+    const char *name = definition->memory ? definition->memory->property : NULL;
+    const char *value = name ? property_get(init, name) : "";
+    return *value ? value : NULL;
+}
+
 static bool spawn(struct init *init, struct service *service, struct failure *why)
 {
     const struct rc_service *definition = service->definition;
@@ -147,6 +154,7 @@ static bool spawn(struct init *init, struct service *service, struct failure *wh
         .id = ++init->services.launches,
         .service = definition,
         .console = console_of(init, definition),
+        .memory_limit = memory_limit_of(init, definition),
     };
     /* The words of `exec` were expanded with the command. */
     launch.argv = service->temporary ? definition->argv

@@ -3,6 +3,7 @@
 #include "linux/decisions.h"
 #include "linux/file_commands.h"
 #include "linux/files.h"
+#include "linux/memory_group.h"
 #include "rc/values.h"
 
 #include <ctype.h>
@@ -232,8 +233,9 @@ void child_exec(const struct child *child, struct failure *why)
     setsid();
     reset_signals();
     /* Limits come late, so that a low one on files or memory does not hinder the steps here. */
-    if (!write_pid_files(service, why) || !furnish_namespaces(service, why) ||
-        !set_scheduling(service, why) || !set_stdio(launch, why) || !set_environment(child, why) ||
+    if (!write_pid_files(service, why) || !join_memory_group(launch, why) ||
+        !furnish_namespaces(service, why) || !set_scheduling(service, why) ||
+        !set_stdio(launch, why) || !set_environment(child, why) ||
         !ask_for_domain(launch->domain, why) || !set_resource_limits(service, why) ||
         !set_identity(child, why))
         return;

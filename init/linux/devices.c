@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "linux/files.h"
+#include "linux/key_chords.h"
 #include "linux/nodes.h"
 
 #include <dirent.h>
@@ -85,6 +86,7 @@ static void walk(bool keep_existing)
         closedir(directory);
     }
     nodes_apply_sysfs_rules();
+    key_chords_rescan();
 }
 
 void devices_start(void)
@@ -120,6 +122,8 @@ static bool handle(char *text, size_t size)
         nodes_add(&event, !added);
     else if (equal(event.action, "remove"))
         nodes_remove(&event);
+    if (added && equal(event.subsystem, "input"))
+        key_chords_rescan();
     return added;
 }
 

@@ -1,8 +1,10 @@
 #include "linux/main_loop.h"
 
 #include "core/init.h"
+#include "linux/bootchart.h"
 #include "linux/devices.h"
 #include "linux/files.h"
+#include "linux/key_chords.h"
 #include "linux/mounts.h"
 #include "linux/property_server.h"
 #include "linux/spawn.h"
@@ -90,12 +92,15 @@ static void await_events(struct init *init, uint64_t deadline, const sigset_t *m
     if (deadline != 0 && !init->boot_failed)
         listen_before_sleeping(init);
 
-    struct pollfd watches[PROPERTY_SERVER_WATCHES + 1];
+    struct pollfd watches[PROPERTY_SERVER_WATCHES + 1 + KEY_CHORD_WATCHES];
     struct pollfd *uevents = &watches[PROPERTY_SERVER_WATCHES];
     *uevents = (struct pollfd){devices_socket(), POLLIN, 0};
-    uint64_t clients_due = property_server_watch(watches);
-    if (clients_due < deadline)
-        deadline = clients_due;
+    struct pollfd *keys = uevents + 1;
+    key_chords_watch(init, keys);
+    deadline = earlier(deadline, property_server_watch(watches));
+    if (init->shutdown.phase != UP)
+        bootchart_stop(); /* its open files would keep /data mounted */
+    deadline = earlier(deadline, bootchart_step());
 
     uint64_t now = os_now_ms();
     uint64_t left = deadline > now ? deadline - now : 0;
@@ -109,6 +114,7 @@ static void await_events(struct init *init, uint64_t deadline, const sigset_t *m
         devices_catch_up();
     reap_children(init);
     obey_power_signal(init);
+    key_chords_serve(init, keys);
     property_server_serve(init, watches);
 }
 

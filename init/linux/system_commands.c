@@ -1,6 +1,7 @@
 /* Sends each command that the core leaves to the system to where it is done, and does those that
  * are a system call or two. */
 #include "core/os.h"
+#include "linux/bootchart.h"
 #include "linux/child.h"
 #include "linux/devices.h"
 #include "linux/file_commands.h"
@@ -200,6 +201,11 @@ static bool run_at_once(struct command *command)
         return file_run_command(command);
     case CMD_WRITE:
         return run_write(command);
+    case CMD_BOOTCHART:
+        if (equal(args[0], "start"))
+            return bootchart_start(why);
+        bootchart_stop();
+        return true;
     case CMD_DEVICE:
         return nodes_add_rule(args, why);
     case CMD_DOMAINNAME:

@@ -13,6 +13,9 @@ static bool check_flag(char *const *args, const char *flag, struct failure *why)
 bool rc_check_arguments(enum rc_word word, char *const *args, struct failure *why)
 {
     switch (word) {
+    case CMD_BOOTCHART:
+        return word_index("start stop", args[0]) >= 0 ||
+               fail(why, "'%s' is neither start nor stop", args[0]);
     case CMD_CHCON:
         if (args[1][0] == '/' && args[0][0] != '/')
             return fail(why, "the path comes first, unlike in the shell's chcon");

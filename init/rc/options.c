@@ -1,4 +1,5 @@
 /* The arguments of service options. */
+#include "rc/bounds.h"
 #include "rc/sections.h"
 #include "rc/values.h"
 
@@ -62,6 +63,57 @@ static bool set_ioprio(struct rc_service *service, char *const *args, struct fai
     if (!service->ioprio_class)
         return fail(why, "'%s' is none of rt, be and idle", args[0]);
     return rc_parse_number(args[1], 0, 7, &service->ioprio_level, why);
+}
+
+/* Takes numbers, or one reference to a property that lists them with commas. */
+static bool set_keycodes(struct rc_parser *parser, struct rc_service *service, char *const *args,
+                         struct failure *why)
+{
+    struct arena *arena = &parser->script->arena;
+    service->keycode_count = 0;
+    service->keycodes = arena_alloc(arena, RC_MAX_KEYCODES * sizeof(*service->keycodes));
+    if (!service->keycodes)
+        return fail_memory(why);
+    for (; *args; args++) {
+        char *rest = rc_expand(*args, &parser->host->properties, arena, why);
+        if (!rest)
+            return false;
+        for (const char *word; !equal(rest, "none") && (word = next_field(&rest, ","));) {
+            int code;
+            if (service->keycode_count == RC_MAX_KEYCODES)
+                return fail(why, "a chord has at most %d keys", RC_MAX_KEYCODES);
+            if (!rc_parse_number(word, 0, RC_MAX_KEYCODE, &code, why))
+                return false;
+            service->keycodes[service->keycode_count++] = code;
+        }
+    }
+    return true;
+}
+
+static bool set_memory(struct rc_parser *parser, struct rc_service *service,
+                       const struct rc_statement *option, struct failure *why)
+{
+    if (!service->memory) {
+        service->memory = arena_alloc(&parser->script->arena, sizeof(*service->memory));
+        if (!service->memory)
+            return fail_memory(why);
+        *service->memory = (struct rc_memory){RC_UNLIMITED, RC_UNLIMITED, -1, -1, NULL};
+    }
+    struct rc_memory *memory = service->memory;
+    const char *word = option->args[0];
+    switch (option->word) {
+    case OPT_MEMCG_LIMIT_IN_BYTES:
+        return rc_parse_limit(word, &memory->limit, why);
+    case OPT_MEMCG_LIMIT_PERCENT:
+        return rc_parse_number(word, 0, 100, &memory->percent, why);
+    case OPT_MEMCG_LIMIT_PROPERTY:
+        memory->property = word;
+        return rc_check_property_name(word, why);
+    case OPT_MEMCG_SOFT_LIMIT_IN_BYTES:
+        return rc_parse_limit(word, &memory->soft_limit, why);
+    default:
+        return rc_parse_number(word, 0, 200, &memory->swappiness, why);
+    }
 }
 
 /* For options that may repeat, but not with the same first argument. */
@@ -150,6 +202,14 @@ bool rc_apply_option(struct rc_parser *parser, struct rc_service *service,
         return true;
     case OPT_IOPRIO:
         return set_ioprio(service, args, why);
+    case OPT_KEYCODES:
+        return set_keycodes(parser, service, args, why);
+    case OPT_MEMCG_LIMIT_IN_BYTES:
+    case OPT_MEMCG_LIMIT_PERCENT:
+    case OPT_MEMCG_LIMIT_PROPERTY:
+    case OPT_MEMCG_SOFT_LIMIT_IN_BYTES:
+    case OPT_MEMCG_SWAPPINESS:
+        return set_memory(parser, service, option, why);
     case OPT_NAMESPACE:
         return set_namespaces(service, args, why);
     case OPT_OOM_SCORE_ADJUST:

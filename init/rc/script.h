@@ -31,6 +31,13 @@ struct rc_action {
     struct rc_statement *commands;
 };
 
+/* What the memcg.* options say. One that is absent leaves RC_UNLIMITED, -1 or NULL. */
+struct rc_memory {
+    uint64_t limit, soft_limit;
+    int percent, swappiness;
+    const char *property;
+};
+
 struct rc_service {
     struct table_entry entry; /* holds the name */
     struct rc_service *next;
@@ -45,6 +52,9 @@ struct rc_service {
     size_t group_count;
     const char *console; /* below /dev; "" for the default one */
     const char *reboot_on_failure, *critical_target;
+    struct rc_memory *memory; /* NULL without memcg.* options */
+    int *keycodes;
+    size_t keycode_count;
     uint64_t capabilities;
     int critical_minutes, restart_seconds, timeout_seconds;
     int priority, oom_score_adjust, ioprio_class, ioprio_level;

@@ -104,7 +104,7 @@ bool rc_parse_capability(const char *word, int *capability, struct failure *why)
            fail(why, "unknown capability '%s'; write it in capitals, without CAP_", word);
 }
 
-static bool parse_limit(const char *word, uint64_t *limit, struct failure *why)
+bool rc_parse_limit(const char *word, uint64_t *limit, struct failure *why)
 {
     *limit = RC_UNLIMITED;
     return word_index("unlimited -1", word) >= 0 || parse_unsigned(word, 10, limit) ||
@@ -124,7 +124,7 @@ bool rc_parse_rlimit(char *const *args, struct rc_rlimit *limit, struct failure 
     limit->resource = word_index(resource_names, lower);
     if (limit->resource < 0 && !rc_parse_number(args[0], 0, LAST_RESOURCE, &limit->resource, why))
         return fail(why, "unknown resource '%s'", args[0]);
-    if (!parse_limit(args[1], &limit->soft, why) || !parse_limit(args[2], &limit->hard, why))
+    if (!rc_parse_limit(args[1], &limit->soft, why) || !rc_parse_limit(args[2], &limit->hard, why))
         return false;
     return limit->soft <= limit->hard || fail(why, "the soft limit is above the hard limit");
 }

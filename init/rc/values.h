@@ -49,6 +49,7 @@ bool rc_parse_mode(const char *word, unsigned *mode, struct failure *why);
 bool rc_parse_switch(const char *word, bool *on, struct failure *why);
 bool rc_parse_seconds(const char *word, int *milliseconds, struct failure *why);
 bool rc_parse_capability(const char *word, int *capability, struct failure *why);
+bool rc_parse_limit(const char *word, uint64_t *limit, struct failure *why);
 bool rc_parse_rlimit(char *const *args, struct rc_rlimit *limit, struct failure *why);
 bool rc_parse_socket(char *const *args, struct rc_socket *socket, struct failure *why);
 bool rc_parse_exec(char *const *args, struct rc_exec *exec, struct failure *why);

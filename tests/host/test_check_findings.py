@@ -116,6 +116,7 @@ def test_a_script_without_loadpolicy_gets_one_message(device):
             "exec system_u:system_r:lighttpd_t -- /sbin/sh\nchcon /init ",
             "is started while init is still init_early_t",
         ),
+        ("    user www-data", "    memcg.swappiness 1\n    user www-data", "has no memory cgroup"),
         ("chcon /init ", "chcon /inti ", "/inti is not in the image"),
         ("chcon /sbin/adbd system_u:object_r:adbd_exec_t", "", "adbd would stay in init's domain"),
         ("loglevel 3", "mkdir /data/x", "/data/x is used before /data is mounted"),

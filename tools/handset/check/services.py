@@ -58,6 +58,9 @@ class _Start:
                 self._socket(option, domain)
             elif option.keyword == "file" and domain and is_known(option.args[0]):
                 self._file(option, domain)
+            elif option.keyword.startswith("memcg.") and not guest.product.options.kernel_image:
+                message = f"{self.title} will not start: the handset's kernel has no memory cgroup"
+                guest.findings.error(option.location, message, "`rlimit as` limits each process")
         if domain:
             self._capabilities(domain)
             properties.check_requests(guest, service, program, domain)
