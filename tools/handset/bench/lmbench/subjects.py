@@ -48,7 +48,9 @@ def install(
     }
     folder = device.assemble(options, [PACKAGE, *packages], added)
     # A random layout changes the number of page tables, and so the cost of a fork, by chance.
-    return replace(options, device=folder, append=f"norandmaps {options.append}".strip())
+    append = f"norandmaps {options.append}".strip()
+    # One CPU, as in the Android paper: on two, a round trip would time the emulator's threads.
+    return replace(options, device=folder, append=append, cpus=options.cpus or 1)
 
 
 def subject(

@@ -52,7 +52,8 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
     # -f1: a byte at a time for 1 MB only. -n 0: no small files, as in the paper.
     command = f"bonnie++ -q -d /sdcard -s {2 * memory} -r {memory} -n 0 -f1 -z 1 -u 0 -m handset"
     folder = device.assemble(options, packages=["bonnie++"])
-    rigs = Rig.for_kernels(replace(options, device=folder, memory=memory), arguments.kernels(args))
+    options = replace(options, device=folder, memory=memory, cpus=options.cpus or 1)
+    rigs = Rig.for_kernels(options, arguments.kernels(args))
     return Plan(
         "bonnie++",
         METRICS,
