@@ -19,7 +19,19 @@ def transcript(built, seed):
         fastpath.policy(fastpath.random_rules(seed + 200), seed + 200, open_perms=False),
     ]
     program = fastpath.program("differential")
-    return fastpath.run(built, program, policies, f"seed={seed} steps={STEPS}")
+    lines = fastpath.run(built, program, policies, f"seed={seed} steps={STEPS}")
+    return renumbered(lines) if kernels.DEBUG else lines
+
+
+def renumbered(lines):
+    """The debug kernel makes more inodes at boot, from the counter that these share."""
+    numbers = {}
+
+    def by_first_use(match):
+        return f"{match[1]}#{numbers.setdefault(match[2], len(numbers))}"
+
+    counted = r'(pipe:\[|socket:\[|dev="(?:pipefs|sockfs|proc)" ino=)(\d+)'
+    return [re.sub(counted, by_first_use, line) for line in lines]
 
 
 def comparable(lines):
