@@ -193,10 +193,11 @@ static bool launch(struct init *init, struct service *service, struct failure *w
 static void signal_to_end(struct init *init, struct service *service, uint64_t grace_ms)
 {
     service->signalled = true;
-    os_signal_group(service->pid, grace_ms ? SIGTERM : SIGKILL);
-    /* An interactive shell ignores SIGTERM, and ends when its terminal hangs up. */
+    /* An interactive shell ignores SIGTERM, and ends when its terminal hangs up. That goes first:
+     * mksh can miss a signal that comes while it returns to its read after another. */
     if (grace_ms && service->definition->console)
         os_signal_group(service->pid, SIGHUP);
+    os_signal_group(service->pid, grace_ms ? SIGTERM : SIGKILL);
     enter(init, service, STOPPING, grace_ms ? os_now_ms() + grace_ms : NEVER);
 }
 
