@@ -168,7 +168,7 @@ def test_shutdown_stops_the_newest_first_and_critical_services_last():
     """)
     trace = scenario.set("sys.powerctl", "reboot,recovery").play()
     assert ", ".join(trace.of("run", "term", "hup", "sweep", "halt")) == (
-        "run hostname reboot,recovery, term last, sweep last, term shell, hup shell, sweep shell, "
+        "run hostname reboot,recovery, term last, sweep last, hup shell, term shell, sweep shell, "
         "term first, sweep first, term log, sweep log, halt reboot recovery"
     )
 

@@ -249,8 +249,9 @@ static bool reap(struct init *init)
         any = true;
         process->exists = false;
         if (process->refused)
-            service_start_failed(init, process->launch_id,
-                                 &(struct failure){EACCES, "cannot execute /refused"});
+            service_start_failed(
+                init, process->launch_id,
+                &(struct failure){.error = EACCES, .text = "cannot execute /refused"});
         service_exited(init, (pid_t)(FIRST_PID + i), process->refused ? 127 << 8 : process->status);
     }
     return any;
