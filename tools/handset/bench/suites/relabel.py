@@ -92,7 +92,7 @@ def _sizes(word: str) -> list[int]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rules", type=_sizes, default=list(RULES), metavar="N,...", help="sizes of the rule set")
+    add("--rules", type=_sizes, metavar="N,...", help="sizes of the rule set")
     add("--files", type=arguments.positive, default=4, metavar="N", help="in each directory")
     add(
         "--methods",
@@ -106,15 +106,20 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
     if options.kernel == "off":
         raise UsageError("without SELinux there is nothing to relabel", "pick another kernel")
     options = replace(options, cpus=1 if options.icount else options.cpus or CPUS)
-    workloads = [Workload(rules) for rules in args.rules]
+    workloads = [Workload(rules) for rules in args.rules or RULES]
     rig = Rig.build(replace(options, device=_assemble(options, workloads)))
     files = DIRECTORIES * (args.files + 1)
     # On one CPU, -T 0 is -T 1.
     methods = args.methods or [m for m in COMMANDS if options.cpus != 1 or not m.endswith("-T")]
+    # Beyond the paper's sizes one run of Debian's outlasts all the others, so it must be asked for.
+    for_debian = [each for each in workloads if args.rules or each.rules <= PAPER_RULES]
     return Plan(
         "Relabelling",
-        _metrics(args.rules, "-T" if "debian-T" in methods else ""),
-        [_subject(name, rig, workloads, args.files) for name in methods],
+        _metrics(args.rules or RULES, "-T" if "debian-T" in methods else ""),
+        [
+            _subject(name, rig, for_debian if "debian" in name else workloads, args.files)
+            for name in methods
+        ],
         runs=1 if options.icount else 3,
         center="median",
         facts={
@@ -203,7 +208,9 @@ def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int
                 values |= _measure(guest, COMMANDS[name], workload, files_each)
         return Sample(values)
 
-    return Subject(name, measure, [rig.inputs, COMMANDS[name], files_each])
+    return Subject(
+        name, measure, [rig.inputs, COMMANDS[name], files_each, [each.rules for each in workloads]]
+    )
 
 
 def _measure(guest: Guest, command: str, workload: Workload, files_each: int) -> dict[str, float]:
