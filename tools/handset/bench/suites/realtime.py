@@ -19,7 +19,7 @@ from handset.vm.log import Denial
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CLOCKS = ("icount", "wall")
+CLOCKS = ("wall", "icount")
 PACKAGES = ("rt-tests", "stress")
 PAPER = "real-time paper"  # Real-Time Performance of a SELinux-Enabled RedHawk Linux System
 WAKEUPS_A_SECOND = {True: 10_000, False: 1_000}  # by options.icount
