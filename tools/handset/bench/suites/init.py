@@ -11,7 +11,7 @@ from handset.bench.rig import Rig, output
 from handset.build import programs, toolchain
 from handset.options import Options
 
-CLOCKS = ("icount", "wall")
+CLOCKS = ("icount",)
 COUNTS = (100, 300, 1000)
 IDLE_SECONDS = 10
 MEMORY_MB = 256

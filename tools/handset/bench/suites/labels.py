@@ -11,7 +11,7 @@ from handset.errors import UsageError
 from handset.options import Options
 from handset.text import read_text
 
-CLOCKS = ("icount", "wall")
+CLOCKS = ("icount",)
 RULES = (100, 10000)
 FILES = 100
 
@@ -30,7 +30,7 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
         "Path labels",
         [FIRST, LATER, LOAD],
         [_subject(options, rules) for rules in (0, *RULES)],
-        runs=1 if options.icount else 5,
+        runs=1,
         center="median",
         facts=device.versions(),
         notes=[
