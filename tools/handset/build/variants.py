@@ -28,8 +28,12 @@ def without(*switches: str, patches: tuple[Path, ...] = ()) -> kernel.KernelSpec
     )
 
 
+def apart(name: str, config: str) -> kernel.KernelSpec:
+    """`tuned` with settings that rebuild everything, and so in a work tree of its own."""
+    tuned = kernel.spec("tuned")
+    return replace(tuned, name=name, config=tuned.config + config, seed="tuned")
+
+
 def debug() -> kernel.KernelSpec:
     """`tuned` under lockdep and KASAN."""
-    tuned = kernel.spec("tuned")
-    config = tuned.config + (kernel.CONFIG / "debug.config").read_text()
-    return replace(tuned, name="debug", config=config, seed="tuned")
+    return apart("debug", (kernel.CONFIG / "debug.config").read_text())

@@ -24,13 +24,6 @@ def _unoptimised() -> kernel.KernelSpec:
     return replace(kernel.spec("stock"), name=UNOPTIMISED, patches=patches)
 
 
-def _with_system_call_auditing() -> kernel.KernelSpec:
-    """In a work tree of its own, since this switch rebuilds everything."""
-    tuned = kernel.spec("tuned")
-    config = tuned.config + "CONFIG_AUDITSYSCALL=y\n"
-    return replace(tuned, name="auditing", config=config, seed="tuned")
-
-
 def _without(*switches: str) -> tuple[str, Callable[[], kernel.KernelSpec]]:
     return "tuned", lambda: variants.without(*switches)
 
@@ -39,7 +32,7 @@ def _without(*switches: str) -> tuple[str, Callable[[], kernel.KernelSpec]]:
 COLUMNS: dict[str, tuple[str, Callable[[], kernel.KernelSpec]]] = {
     "tuned": ("tuned", lambda: kernel.spec("tuned")),
     "no-0001": ("stock", lambda: variants.without("SECURITY_SELINUX_PATH_LABELS")),
-    "no-0002": ("tuned", _with_system_call_auditing),
+    "no-0002": ("tuned", lambda: variants.apart("auditing", "CONFIG_AUDITSYSCALL=y\n")),
     "no-0003": _without("SECURITY_SELINUX_LAZY_CLASSES"),
     "no-0004": _without("SECURITY_FILE_BLOB_INLINE"),
     "no-0005-0006": _without("SECURITY_SELINUX_GRANTS", "SECURITY_SELINUX_GRANTS_SOCKETS"),

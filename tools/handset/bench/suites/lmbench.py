@@ -27,7 +27,7 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
         "lmbench",
         rows.metrics(args.rows, options.icount),
         [subjects.subject(name, rig, args.rows) for name, rig in rigs.items()],
-        # A seed can tip the scheduler into another rhythm, which costs thousands of instructions.
+        # A few rows have two levels, and a seed falls on either: their mean would be neither.
         center="median" if options.icount else "mean",
         facts=device.versions(subjects.PACKAGE),
         notes=[_NOTES[options.icount]],
