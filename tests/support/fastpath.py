@@ -40,8 +40,11 @@ def _set(words: Sequence[str]) -> str:
     return f"{{ {' '.join(words)} }}"
 
 
-def policy(rules: Sequence[str], seed: int, open_perms: bool = True) -> str:
-    """`rules` within a frame whose class numbers and path labels follow from `seed`."""
+def policy(rules, seed, open_perms=True, labels=None):
+    """`rules` within a frame whose class numbers follow from `seed`.
+
+    So do the path labels of /flash, unless `labels` gives the type of each key.
+    """
     rng = random.Random(seed)
     classes = rng.sample(sorted(CLASSES), len(CLASSES))
     everything = _set(("base", *DOMAINS, *TYPES))
@@ -66,8 +69,9 @@ def policy(rules: Sequence[str], seed: int, open_perms: bool = True) -> str:
         "fs_use_task pipefs u:r:base; fs_use_task sockfs u:r:base;",
         "fs_use_trans tmpfs u:r:o0;",
         *(f"genfscon {name} / u:r:base" for name in ("rootfs", "proc", "selinuxfs", "jffs2")),
-        *(f'genfscon path.flash "{key}" u:r:{rng.choice(TYPES)}' for key in flash),
     ]
+    labels = labels or {key: rng.choice(TYPES) for key in flash}
+    lines += [f'genfscon path.flash "{key}" u:r:{name}' for key, name in labels.items()]
     return "\n".join(lines) + "\n"
 
 

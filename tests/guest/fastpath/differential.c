@@ -349,16 +349,8 @@ static void step(void)
 
 static void make_files(void)
 {
-    int module = must(open("/mtdram.ko", O_RDONLY), "mtdram.ko");
-    bool path_labels = !access("/selinux/path_labels", F_OK);
-
-    must(syscall(SYS_finit_module, module, "total_size=1024", 0), "mtdram.ko");
-    close(module);
-    must(mkdir("/tmp", 0777) | mkdir("/flash", 0777), "mkdir");
-    must(mount("tmpfs", "/tmp", "tmpfs", 0, NULL), "/tmp");
-    must(mount("mtd:mtdram test device", "/flash", "jffs2", 0,
-               path_labels ? "pathlabels=flash" : ""),
-         "/flash");
+    must(mkdir("/tmp", 0777) | mount("tmpfs", "/tmp", "tmpfs", 0, NULL), "/tmp");
+    mount_flash();
 
     for (size_t i = 0; i < COUNT(directories); i++) {
         must(mkdir(directories[i], 0777) | chdir(directories[i]), directories[i]);

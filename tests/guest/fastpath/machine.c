@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -50,6 +52,26 @@ void machine_start(void)
     must(sscanf(number, "%u", &major) - 1, "finding the disk");
     must(mknod("/disk", S_IFBLK | 0600, makedev(major, 0)), "/disk");
     disk = must(open("/disk", O_WRONLY | O_CLOEXEC), "/disk");
+}
+
+void pin_to_cpu(int cpu)
+{
+    cpu_set_t set;
+
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    must(sched_setaffinity(0, sizeof(set), &set), "choosing a CPU");
+}
+
+void mount_flash(void)
+{
+    int module = must(open("/mtdram.ko", O_RDONLY), "mtdram.ko");
+    const char *options = access("/selinux/path_labels", F_OK) ? "" : "pathlabels=flash";
+
+    must(syscall(SYS_finit_module, module, "total_size=1024", 0), "mtdram.ko");
+    close(module);
+    must(mkdir("/flash", 0777), "/flash");
+    must(mount("mtd:mtdram test device", "/flash", "jffs2", 0, options), "/flash");
 }
 
 void report(const char *format, ...)

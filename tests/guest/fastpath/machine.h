@@ -9,6 +9,11 @@ int must(int result, const char *what);
 /* Mounts /proc, /sys and /selinux, and opens the report. */
 void machine_start(void);
 
+/* Mounts JFFS2 in RAM on /flash, with the rules path.flash if the kernel has path labels. */
+void mount_flash(void);
+
+void pin_to_cpu(int cpu);
+
 /* Adds to the report, which the host reads from the first disk. */
 void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

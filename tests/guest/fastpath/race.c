@@ -5,7 +5,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -44,15 +43,6 @@ static struct {
 
 static int target, sockets[2];
 
-static void pin(int cpu)
-{
-    cpu_set_t set;
-
-    CPU_ZERO(&set);
-    CPU_SET(cpu, &set);
-    must(sched_setaffinity(0, sizeof(set), &set), "choosing a CPU");
-}
-
 static int attempt(enum access access)
 {
     struct stat status;
@@ -78,7 +68,7 @@ static int attempt(enum access access)
 
 static _Noreturn void use_permissions(void)
 {
-    pin(1);
+    pin_to_cpu(1);
     set_domain("d0");
     for (;; shared->laps++) {
         for (enum access access = 0; access < ACCESSES; access++) {
@@ -156,7 +146,7 @@ int main(void)
     by_relabel(true);
     set_enforcing(true);
 
-    pin(0);
+    pin_to_cpu(0);
     shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!must(shared == MAP_FAILED ? -1 : fork(), "starting the second process"))
         use_permissions();
