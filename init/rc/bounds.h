@@ -1,4 +1,4 @@
-/* Limits on input. docs/init-language.md states them, and a test holds it to this file. */
+/* Limits on input. docs/reference/init-language.md states them; a test holds it to this file. */
 #pragma once
 
 #define RC_MAX_FILE_BYTES 1048576

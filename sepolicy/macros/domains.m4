@@ -1,4 +1,4 @@
-# Declaring domains, and what they commonly need. docs/policy.md describes each macro.
+# Declaring domains, and what they commonly need. docs/reference/policy.md describes each macro.
 
 # daemon_domain(foo): declares foo_t and foo_exec_t. init may start it; it may load libraries,
 # write to the streams that init gave it, and exit.
@@ -64,12 +64,6 @@ allow $1 logd_t:unix_dgram_socket sendto;
 define(`sets_property', `
 unix_client($1, property_socket_t, init_t)
 allow $1 $2:property_service set;
-')
-
-# dbus_client(foo_t): joins the system bus. Messages to other domains need rules of their own.
-define(`dbus_client', `
-typeattribute $1 dbus_peer;
-allow $1 self:unix_stream_socket socket_client;
 ')
 
 # userdebug_only(`rules'): left out of the user variant.

@@ -1,4 +1,4 @@
-# For neverallows.te, and for those who need a way around it. docs/containment.md explains.
+# For neverallows.te, and for those who need a way around it. docs/reference/containment.md explains.
 
 # Within braces: every domain but the kernel, init and the administrator.
 define(`confined_domains', `domain -kernel_t -init_domain userdebug_only(`-sysadm_t')')

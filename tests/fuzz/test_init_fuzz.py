@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from handset import paths
+from handset.host import paths
 from support import init_simulation as wire
 from support.init_builds import fuzzer, rcparse
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from handset import paths
 from handset.build import toolchain
+from handset.host import paths
 from support import apk
 from support.devices import TestDevice
 from support.guest import assert_denied, booted, domains, eventually, output, wait_until
+from support.products import PLATFORM
 from support.web import get
 
 HERE = Path(__file__).parent
@@ -61,7 +62,7 @@ SERVICES = """
 def guest(tmp_path_factory):
     sources = [HERE / "android_curious_app.c", *sorted(DAEMONS.glob("framework/*.h"))]
     flags = ["-shared", "-fPIC", f"-I{DAEMONS}"]
-    code = toolchain.program("curious-app", sources, flags, toolchain.dynamic()).read_bytes()
+    code = toolchain.dynamic(PLATFORM).program("curious-app", sources, flags).read_bytes()
 
     device = TestDevice(tmp_path_factory.mktemp("android") / "device")
     device.write("sdcard/curious.apk", apk.archive(code=code))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handset import paths
+from handset.host import paths
 from support.devices import TestDevice
 from support.guest import assert_denied, assert_no_denials, booted, domains, output, wait_until
 
@@ -11,8 +11,10 @@ from support.guest import assert_denied, assert_no_denials, booted, domains, out
 def guest(tmp_path_factory):
     device = TestDevice(tmp_path_factory.mktemp("user") / "device")
     # The console's commands run as root here, to show that it makes no difference.
-    console = paths.PRODUCT / "device/variants/user/root/init.d/console.rc"
-    device.write("root/init.d/console.rc", console.read_text().replace("user shell", "user root"))
+    console = paths.PRODUCT / "device/features/agent/variants/user/root/init.d/console.agent.rc"
+    device.write(
+        "root/init.d/console.agent.rc", console.read_text().replace("user shell", "user root")
+    )
     device.append("init.rc", "on property:debug.adb=1\n    setprop persist.adb.enable 1\n")
     with booted(device, kernel="tuned", variant="user", permissive=True) as guest:
         yield guest

@@ -2,8 +2,8 @@
 
 import re
 
-from handset import paths
 from handset.audit.attempts import ATTEMPTS
+from handset.host import paths
 from support.devices import handset_cli
 
 DAEMONS = {"adbd", "dbusd", "debuggerd", "installd", "lighttpd", "logd", "mountd"}
@@ -53,7 +53,7 @@ def test_every_daemon_is_contained_as_the_manual_says():
     expected = {(f"{daemon}_t", attempt) for daemon in DAEMONS for attempt in tried}
     # debuggerd has a dontaudit rule for sys_ptrace.
     assert expected - marked(text, ".") - marked(text, "E") == {("debuggerd_t", "ptrace")}
-    assert cells(text) == cells((paths.PRODUCT / "docs/containment.md").read_text())
+    assert cells(text) == cells((paths.PRODUCT / "docs/reference/containment.md").read_text())
 
 
 def test_a_dangerous_allow_fails_the_audit_also_on_stock_and_user(device):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from handset.vm import log
+from handset.selinux import avc
 from support.devices import TestDevice
 from support.faults import FAULTS, plant
 from support.guest import WAIT_SECONDS, booted, domains
@@ -15,7 +15,7 @@ SEEN_IN_A_BOOT = [fault for fault in FAULTS if fault.logged or fault.denial]
 def unseen(text, lines):
     denied = {
         f"{denial.source} {denial.target} {denial.tclass} {permission}"
-        for denial in log.denials(text)
+        for denial in avc.denials(text)
         for permission in denial.permissions
     }
     return [

@@ -1,12 +1,13 @@
-"""The fast paths change no result and no audit record; see docs/fast-paths.md."""
+"""The fast paths change no result and no audit record; see docs/internals/fast-paths.md."""
 
 import re
 from collections import Counter
 
 import pytest
 
-from handset.build import kernel, variants
-from support import fastpath, kernels
+from handset.bench.kernels import FAST_PATHS, without
+from handset.build import kernel
+from support import fastpath, kernels, products
 
 STEPS = 15000
 EACCES = "= -13"
@@ -71,7 +72,7 @@ def assert_covers_everything(lines):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_same_results_and_records_with_fast_paths_in_and_out(seed):
     ours = transcript(kernels.patched(), seed)
-    control = transcript(kernel.build(variants.without(*variants.FAST_PATHS)), seed)
+    control = transcript(kernel.build(without(products.product().kernel_spec, *FAST_PATHS)), seed)
 
     assert_covers_everything(control)
     difference = first_difference(comparable(ours), comparable(control))

@@ -2,8 +2,7 @@
 
 import pytest
 
-from handset.build import kernel
-from support import fastpath, kernels
+from support import fastpath, kernels, products
 
 ROUNDS = 60
 SWAPS = 10
@@ -33,7 +32,7 @@ def assert_revocation_holds(built, rounds=ROUNDS):
 @pytest.mark.parametrize("name", ["stock", "tuned"])
 def test_no_access_succeeds_once_its_revocation_has_returned(name):
     assert_revocation_holds(
-        kernels.patched() if name == "tuned" else kernel.build(kernel.spec(name))
+        kernels.patched() if name == "tuned" else products.product(kernel=name).kernel
     )
 
 

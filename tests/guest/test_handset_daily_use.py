@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from handset import paths
-from handset.vm import log
+from handset.host import paths
+from handset.selinux import avc
 from support import web
 from support.adb import connected_adb
 from support.guest import assert_no_denials, booted, domains, output, wait_until
@@ -28,7 +28,7 @@ def test_daily_use(kernel, tmp_path):
     lines = guest.log().splitlines()
     assert any(line.endswith("logd: stopped") for line in lines)
     assert any(line.endswith("reboot: Power down") for line in lines)
-    assert log.losses(guest.log().replace(":1):", ":2):")), "a gap would have gone unnoticed"
+    assert avc.losses(guest.log().replace(":1):", ":2):")), "a gap would have gone unnoticed"
 
 
 def use_web_server(guest):

@@ -2,14 +2,13 @@
 
 import pytest
 
-from handset.build import product
-from handset.options import Options
+from support import products
 from support.devices import handset_cli
 from support.guest import booted, domains, output
 
 
 def spoil(device, how):
-    policy = product.prepare(Options()).policy.binary.read_bytes()
+    policy = products.blueprint().policy.binary.read_bytes()
     if how == "missing":
         device.replace("init.rc", "loadpolicy /se-policy", "loadpolicy /absent-policy")
     elif how == "truncated":

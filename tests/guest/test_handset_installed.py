@@ -6,7 +6,7 @@ import sys
 import pexpect
 import pytest
 
-from handset import paths
+from handset.host import paths
 from support.devices import TIMEOUT
 
 

@@ -7,12 +7,13 @@ import pytest
 
 from handset.build import toolchain
 from support.guest import assert_no_denials, booted, domains, eventually
+from support.products import PLATFORM
 
 
 @pytest.mark.parametrize("kernel", ["tuned", "stock"])
 def test_a_new_daemon_runs_in_its_domain(device, kernel):
     source = Path(__file__).with_name("idle_daemon.c")
-    on_glibc = toolchain.program("foo", [source], toolchain=toolchain.dynamic())
+    on_glibc = toolchain.dynamic(PLATFORM).program("foo", [source])
     shutil.copy(on_glibc, device.folder / "system/bin")
     device.append(
         "init.rc",

@@ -6,8 +6,9 @@ import struct
 
 import pytest
 
-from handset.build import host, kernel
+from handset.host import processes
 from support import init_simulation as wire
+from support import products
 from support.devices import TestDevice
 from support.guest import assert_denied, booted, eventually, output, wait_until
 from support.init_builds import DRIVERS
@@ -104,7 +105,7 @@ def guest(tmp_path_factory):
     )
     (device.folder / "system/bin").mkdir(exist_ok=True)
     device.add_program("helper", DRIVERS / "helper.c")
-    modules = kernel.build(kernel.spec("stock")).folder / "modules"
+    modules = products.product(kernel="stock").kernel.folder / "modules"
     shutil.copy(modules / "mtdram.ko", device.folder / "system")
     with booted(device, kernel="stock", no_check=True) as running:
         yield running
@@ -232,8 +233,8 @@ def test_commands_that_the_base_policy_keeps_from_init(device):
     device.write("sepolicy/switch.te", "bool test_switch false;\ndaemon_domain(probe)\n")
     device.write("folder/hello", "from a loop device")
     image = device.folder / "system/image"
-    host.require("squashfs-tools")
-    host.run(["mksquashfs", device.folder / "folder", image, "-comp", "lz4"])
+    processes.require("squashfs-tools")
+    processes.run(["mksquashfs", device.folder / "folder", image, "-comp", "lz4"])
     device.append(
         "init.rc",
         f"""

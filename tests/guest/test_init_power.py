@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import pytest
 
-from handset.board import BOARD
-from handset.errors import HandsetError
+from handset.host.errors import HandsetError
 from support.guest import assert_no_denials, booted, output
 from support.init_builds import DRIVERS
+from support.products import BOARD
 
 CUTS = int(os.environ.get("SEHANDSET_POWER_CUTS", "3"))
 # A small /data fills quickly, and keeps JFFS2's garbage collector at work.
-SMALL_DATA = f"mtdparts={BOARD.flash_name}:3m@{BOARD.flash_offset}(data)"
+SMALL_DATA = f"mtdparts={BOARD.flash.name}:3m@{BOARD.flash.offset}(data)"
 
 
 @pytest.fixture

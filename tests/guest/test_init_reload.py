@@ -1,4 +1,4 @@
-"""Changing a service and the policy without a reboot, as docs/init.md describes it."""
+"""Changing a service and the policy without a reboot, as docs/reference/init.md describes it."""
 
 from support.adb import connected_adb
 from support.guest import assert_no_denials, booted, domains, output, wait_until

@@ -2,9 +2,8 @@
 
 import shutil
 
-from handset import paths
-from handset.build import product
-from handset.options import Options
+from handset.host import paths
+from support import products
 from support.devices import TestDevice
 from support.guest import assert_denied, assert_no_denials, booted, domains, output, wait_until
 from support.learning import add_reader, learn_cleanly, reads
@@ -19,7 +18,7 @@ def without_policy(tmp_path, name):
 
 
 def label(device, path):
-    return product.prepare(Options(device=device.folder)).policy.labels.type_of(path)
+    return products.blueprint(device).policy.labels.type_of(path)
 
 
 def test_dropbear(tmp_path):

@@ -1,4 +1,4 @@
-"""The mount option pathlabels=, against each promise of docs/path-labels.md."""
+"""The mount option pathlabels=, against each promise of docs/internals/path-labels.md."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ from support.path_labels import (
     POINT,
     RANDOM_RULES,
     SEED,
-    Rig,
+    Testbed,
     answers,
     become,
     check,
@@ -35,7 +35,7 @@ jffs2_only = pytest.mark.parametrize("fs", ["jffs2"], indirect=True)
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    with Rig(tmp_path_factory.mktemp("rig")).boot(cpus=2) as running:
+    with Testbed(tmp_path_factory.mktemp("testbed")).boot(cpus=2) as running:
         yield running
 
 
@@ -443,16 +443,16 @@ def test_random_operations_match_the_model(guest, name):
 
 
 def test_labels_outlast_a_power_cut(tmp_path):
-    rig = Rig(tmp_path)
+    testbed = Testbed(tmp_path)
     labels = """
         label app/moved             -> green_t
         label app-private           -> red_t
         label /data/local/tmp/new   -> shell_data_t
         """
-    with rig.boot(keep_data=True) as guest:
+    with testbed.boot(keep_data=True) as guest:
         make = "dir app \n file app/new \n rename app/new app/moved \n file app-private"
         play(guest, f"{mount('ubifs')} \n cd {POINT} \n {make} \n file /data/local/tmp/new{labels}")
         output(guest, "sync")
         guest.kill()
-    with rig.boot(keep_data=True) as guest:
+    with testbed.boot(keep_data=True) as guest:
         play(guest, f"{mount('ubifs')} \n cd {POINT} \n {labels}")

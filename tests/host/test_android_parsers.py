@@ -8,23 +8,34 @@ from pathlib import Path
 
 import pytest
 
-from handset import paths
-from handset.build import host
+from handset.host import paths, processes
 from support import apk, sanitized
 
-DAEMONS = paths.PRODUCT / "device/daemons"
+FRAMEWORK = paths.PRODUCT / "device/features/framework/src"
+LIB = paths.PRODUCT / "device/base/src/lib"
 REFUSED = 3
 BAD_ARCHIVES = apk.bad_archives()
 
 
 @pytest.fixture(scope="module")
 def send(tmp_path_factory):
-    host.require("gcc", "libminizip-dev", "zlib1g-dev")
+    processes.require("gcc", "libminizip-dev", "zlib1g-dev")
     program = tmp_path_factory.mktemp("android") / "driver"
-    units = ["framework/command.c", "framework/packages.c", "framework/seapp.c"]
-    sources = [DAEMONS / unit for unit in [*units, "installd/archive.c", "installd/tree.c"]]
-    sources.append(Path(__file__).with_name("android_driver.c"))
-    host.run(["gcc", *sanitized.FLAGS, f"-I{DAEMONS}", "-o", program, *sources, "-lminizip"])
+    units = ["framework/packages.c", "framework/seapp.c"]
+    sources = [FRAMEWORK / unit for unit in [*units, "installd/archive.c", "installd/tree.c"]]
+    sources += [LIB / "command.c", Path(__file__).with_name("android_driver.c")]
+    processes.run(
+        [
+            "gcc",
+            *sanitized.FLAGS,
+            f"-I{FRAMEWORK}",
+            f"-I{LIB}",
+            "-o",
+            program,
+            *sources,
+            "-lminizip",
+        ]
+    )
 
     def send(packed):
         done = subprocess.run([program], input=packed, capture_output=True)

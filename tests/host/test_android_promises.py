@@ -3,11 +3,10 @@
 import pytest
 
 from handset.audit import exceptions
-from handset.build import product
-from handset.errors import SourceErrors
-from handset.options import Options
-from handset.policy.query import Policy, Rule
-from handset.policy.query_neverallow import violations
+from handset.host.errors import SourceErrors
+from handset.policy.neverallows import violations
+from handset.selinux.query import Policy, Rule
+from support import products
 
 # exception -> a rule for foo_t that needs it
 DANGEROUS = {
@@ -47,8 +46,7 @@ def rules(texts):
 
 
 def compiled(device=None, **options):
-    folder = {"device": device.folder} if device else {}
-    return product.prepare(Options(**folder, **{"kernel": "tuned", **options})).policy
+    return products.blueprint(device, **options).policy
 
 
 def test_each_promise_holds_until_its_exception_is_claimed():

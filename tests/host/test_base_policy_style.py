@@ -4,11 +4,10 @@ import re
 
 import pytest
 
-from handset import paths
+from handset.host import paths
 
-SOURCES = sorted(
-    path for path in (paths.PRODUCT / "sepolicy").rglob("*") if path.suffix in (".te", ".m4")
-)
+FOLDERS = [paths.PRODUCT / "sepolicy", *(paths.PRODUCT / "device").glob("*/*/sepolicy")]
+SOURCES = sorted(p for folder in FOLDERS for p in folder.rglob("*") if p.suffix in (".te", ".m4"))
 
 
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.name)
@@ -24,7 +23,7 @@ def test_no_blanket_grant_and_no_unexplained_silence(path):
 
 
 def test_the_documented_macros_exist():
-    page = (paths.PRODUCT / "docs/policy.md").read_text()
+    page = (paths.PRODUCT / "docs/reference/policy.md").read_text()
     section = page[page.index("## Macros") : page.index("## Attributes")]
     cells = [row.split("|")[1] for row in section.splitlines() if row.startswith("| `")]
     documented = set(re.findall(r"(?:^ |`, )`+(\w+)", "\n".join(cells), re.MULTILINE))

@@ -3,7 +3,7 @@
 import pytest
 
 from handset import cli
-from handset.bench import confinement, rig
+from handset.bench import confinement, testbed
 from handset.bench.lmbench import rows, script
 from handset.bench.model import InvalidRun
 
@@ -105,11 +105,11 @@ def test_the_trial_must_be_refused_once_and_only_under_a_module():
 
 
 def test_any_other_denial_or_a_lost_record_spoils_the_run():
-    rig.check_log(denial(1), confinement.is_trial)
+    testbed.check_log(denial(1), confinement.is_trial)
     for log, reason in [
         (denial(1) + denial(2, "other"), 'name="other"'),
         (denial(1, permissive=1), "permissive=1"),
         (denial(1) + denial(3), "record 2 is missing"),
     ]:
         with pytest.raises(InvalidRun, match=reason):
-            rig.check_log(log, confinement.is_trial)
+            testbed.check_log(log, confinement.is_trial)

@@ -94,7 +94,7 @@ def test_free_memory_includes_the_pages_of_each_cpu():
 
 
 def test_the_rule_table_has_a_slot_for_every_two_to_four_rules():
-    sizes = [footprint.hash_table_bytes(rules) for rules in (3, 1023, 1024, 10**6)]
+    sizes = [footprint.hash_table_bytes(rules, 4) for rules in (3, 1023, 1024, 10**6)]
     assert sizes == [8, 1024, 2048, 256 << 10]
 
 

@@ -3,12 +3,15 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from handset.build import images, product, store
-from handset.build.tree import Tree
-from handset.options import Options
+from handset.build import images
+from handset.host import store
+from handset.model.tree import Tree
+from support import products
+from support.products import BOARD
 
 
 @pytest.fixture
@@ -56,7 +59,15 @@ def test_only_old_results_are_pruned(empty_cache):
     assert [result.exists() for result in results] == [False] + [True] * (len(results) - 1)
 
 
-@pytest.mark.parametrize("image", [images.ramdisk, images.system, images.flash, images.card])
+@pytest.mark.parametrize(
+    "image",
+    [
+        images.ramdisk,
+        images.system,
+        partial(images.flash, chip=BOARD.flash),
+        partial(images.card, slot=BOARD.card),
+    ],
+)
 def test_images_repeat_their_bytes(image, monkeypatch, tmp_path):
     def build(name, mode, umask):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / name))
@@ -65,7 +76,7 @@ def test_images_repeat_their_bytes(image, monkeypatch, tmp_path):
         source.chmod(mode)
         os.utime(source, (mode, mode))
         tree = Tree()
-        for folder in ("", *images.MOUNT_POINTS):
+        for folder in ("", "/system", "/data", "/sdcard"):
             tree.add_file(f"{folder}/folder/file", source)
             tree.set_access(f"{folder}/folder/file", 33, 33, 0o640)
         saved = os.umask(umask)
@@ -80,10 +91,9 @@ def test_images_repeat_their_bytes(image, monkeypatch, tmp_path):
 
 def test_an_edit_rebuilds_only_its_image(device):
     def changed(edit):
-        options = Options(device=device.folder)
-        before = product.build(options)
+        before = products.product(device).build()
         edit()
-        after = product.build(options)
+        after = products.product(device).build()
         parts = ("kernel", "ramdisk", "system", "flash", "card")
         return [part for part in parts if getattr(before, part) != getattr(after, part)]
 

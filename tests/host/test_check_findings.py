@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from handset import check, paths
-from handset.build import host, rc
-from handset.build.product import prepare
-from handset.options import KERNELS, VARIANTS, Options
+from handset import check
+from handset.build import rc
+from handset.build.kernel import FLAVOURS
+from handset.host import paths, processes
+from handset.model.device import VARIANTS
+from handset.model.namespace import Namespace
+from support import products
 from support.devices import TestDevice, handset_cli
 from support.faults import FAULTS, SCRIPT, SLEEP, dbus_library, domain, edited_program, plant
 
@@ -19,8 +22,8 @@ SOUND = f"service sound {SLEEP}\n    {domain('sound')}\n"
 
 
 def checked(device, **options):
-    folder = getattr(device, "folder", device)
-    return check.run(prepare(Options(device=folder, **{"kernel": "tuned", **options})))
+    permissive = options.pop("permissive", False)
+    return products.product(device, **options).diagnostics(permissive=permissive)
 
 
 def the_one(device, **options):
@@ -35,7 +38,7 @@ def planted(tmp_path_factory):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", FLAVOURS)
 def test_the_default_device_gets_no_message(kernel, variant):
     assert checked(paths.DEFAULT_DEVICE, kernel=kernel, variant=variant) == []
 
@@ -118,7 +121,6 @@ def test_a_script_without_loadpolicy_gets_one_message(device):
         ),
         ("    user www-data", "    memcg.swappiness 1\n    user www-data", "has no memory cgroup"),
         ("chcon /init ", "chcon /inti ", "/inti is not in the image"),
-        ("chcon /sbin/adbd system_u:object_r:adbd_exec_t", "", "adbd would stay in init's domain"),
         ("loglevel 3", "mkdir /data/x", "/data/x is used before /data is mounted"),
         ("mkdir /data/log 0755 root root", "mkdir /data/a/b\nmkdir /data/log", "nothing has made"),
         ("mkdir /data/log 0755", "write /etc/x 1\nmkdir /data/log 0755", "read-only"),
@@ -127,6 +129,16 @@ def test_a_script_without_loadpolicy_gets_one_message(device):
 def test_one_edit_gives_one_message(device, old, new, message):
     device.replace("init.rc", old, new)
     assert message in the_one(device).message
+
+
+def test_a_program_gets_its_domain_from_chcon_or_from_file_contexts(device):
+    chcon = "chcon /sbin/adbd system_u:object_r:adbd_exec_t"
+    unlabelled = device.write("sepolicy/file_contexts", "/sbin/adbd <<none>>\n")
+    assert checked(device) == []
+    device.replace("init.rc", chcon, "")
+    assert "adbd would stay in init's domain" in the_one(device).message
+    unlabelled.unlink()
+    assert checked(device) == []
 
 
 def test_a_service_started_before_its_file_system_is_mounted(device):
@@ -282,8 +294,8 @@ def test_a_random_script_gets_messages_and_no_traceback():
         ],
         *(f"system_u:{end}" for end in ("system_r:logd_t", "object_r:tmp_t", "system_r:init_t")),
     ]
-    table = json.loads(host.run([rc.parser(), "--keywords"]))
-    choose, product = random.Random(9), prepare(Options())
+    table = json.loads(processes.run([rc.parser(), "--keywords"]))
+    choose, product = random.Random(9), products.blueprint()
     lines = ["on boot", "symlink /loop /loop"]
     for number in range(300):
         kind = choose.choice(["command", "option"])
@@ -294,5 +306,7 @@ def test_a_random_script_gets_messages_and_no_traceback():
             lines.append(" ".join([keyword["name"], *choose.choices(words, k=count)]))
     tree = product.tree.copy()
     tree.add_text("/init.d/random.rc", "\n".join(lines))
-    found = check.run(replace(product, tree=tree, script=rc.parse(tree, {})))
+    script = rc.parse(tree, {})
+    namespace = Namespace.as_booted(script, tree, {})
+    found = check.run(replace(product, tree=tree, script=script, namespace=namespace))
     assert any("the policy denies" in diagnostic.message for diagnostic in found)

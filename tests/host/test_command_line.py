@@ -1,6 +1,6 @@
 import pytest
 
-from handset.vm import log
+from handset.selinux import avc
 from support.devices import handset_cli
 
 RECORD = (
@@ -44,12 +44,12 @@ def test_new_overwrites_nothing(tmp_path):
 
 def test_a_record_counts_once_however_often_it_is_shown():
     text = "\n".join(RECORD.format(serial=serial) for serial in (1, 1, 2))
-    first, _ = log.denials(text)
+    first, _ = avc.denials(text)
     assert (first.source, first.target, first.tclass) == ("foo_t", "bar_t", "file")
     assert (first.permissions, first.fields["path"]) == ({"read", "open"}, "/a b")
-    assert log.losses(text) == []
+    assert avc.losses(text) == []
 
 
 def test_lost_records_are_noticed():
-    assert log.losses(RECORD.format(serial=2)) == ["audit record 1 is missing"]
-    assert log.losses("audit: audit_lost=3 audit_rate_limit=0")
+    assert avc.losses(RECORD.format(serial=2)) == ["audit record 1 is missing"]
+    assert avc.losses("audit: audit_lost=3 audit_rate_limit=0")

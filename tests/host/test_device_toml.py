@@ -1,8 +1,9 @@
 import pytest
 
-from handset import device as devices
 from handset.build import contents
-from handset.errors import SourceErrors
+from handset.host.errors import SourceErrors
+from handset.model import device as devices
+from handset.model.contents import User
 
 SAMPLE = """\
 format = 1  # café
@@ -26,11 +27,11 @@ def load(device, content):
 
 def test_a_device_adds_to_the_base(device):
     loaded = load(device, SAMPLE)
-    assert (loaded.memory, loaded.ports) == (64, [5555, 22])
-    assert {"adbd", "dropbear-bin"} <= set(loaded.packages)
-    assert loaded.users["foo"] == devices.User(3000, 3000)
-    assert loaded.users["bar"] == devices.User(3001, 3000, "/data/bar", groups=("radio",))
-    access = loaded.files["/data/bar/"]
+    assert (loaded.memory, loaded.contents.ports) == (64, [5555, 22])
+    assert {"adbd", "dropbear-bin"} <= set(loaded.contents.packages)
+    assert loaded.contents.users["foo"] == User(3000, 3000)
+    assert loaded.contents.users["bar"] == User(3001, 3000, "/data/bar", groups=("radio",))
+    access = loaded.contents.files["/data/bar/"]
     assert (access.uid, access.gid, access.mode, access.location.line) == (3001, 1001, 0o750, 11)
 
 
@@ -46,7 +47,8 @@ def test_a_device_adds_to_the_base(device):
     ids=["crlf", "bom", "tabs", "trailing-blanks", "no-final-newline"],
 )
 def test_files_as_people_save_them(device, saved):
-    assert load(device, saved.encode()) == load(device, SAMPLE)
+    got, clean = load(device, saved.encode()), load(device, SAMPLE)
+    assert (got.contents, got.memory) == (clean.contents, clean.memory)
 
 
 @pytest.mark.parametrize(
@@ -87,5 +89,5 @@ def test_a_fault_is_named_with_its_line(device, old, new, line, words):
 )
 def test_what_is_absent_is_named_with_its_line(device, text, words):
     with pytest.raises(SourceErrors, match=r"device.toml:2: error") as raised:
-        contents.gather(load(device, f"format = 1\n{text}\n"), "userdebug")
+        contents.gather(load(device, f"format = 1\n{text}\n"))
     assert words in str(raised.value)

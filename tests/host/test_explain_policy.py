@@ -5,18 +5,17 @@ from xml.etree import ElementTree
 
 import pytest
 
-from handset.build.product import prepare
 from handset.explain import show, transitions
-from handset.explain.atlas import Atlas
+from handset.explain.label_index import LabelIndex
 from handset.explain.transitions import Step
-from handset.options import Options
-from handset.policy.file_contexts import Scope, is_below
+from handset.model.labels import Scope, is_below
+from support import products
 from support.devices import handset_cli
 
 
 @pytest.fixture(scope="module")
-def atlas():
-    return Atlas(prepare(Options(kernel="tuned")))
+def index():
+    return LabelIndex(products.blueprint(kernel="tuned"))
 
 
 def table(text):
@@ -25,8 +24,8 @@ def table(text):
     return {label: " ".join(items.split()) for label, items in rows}
 
 
-def test_show_speaks_in_paths_and_ports(atlas):
-    rows = table(show.show(atlas, "lighttpd_t"))
+def test_show_speaks_in_paths_and_ports(index):
+    rows = table(show.show(index, "lighttpd_t"))
     assert rows["entered from"] == "init_t by running /system/bin/lighttpd"
     assert re.findall(r"/data\S*", rows["read"]) == ["/data/www/**"]
     assert rows["append to"] == "/data/log/lighttpd/*"
@@ -36,25 +35,31 @@ def test_show_speaks_in_paths_and_ports(atlas):
 
 
 def test_show_on_stock_tells_the_merged_truth():
-    rows = table(show.show(Atlas(prepare(Options(kernel="stock"))), "lighttpd_t"))
+    rows = table(show.show(LabelIndex(products.blueprint(kernel="stock")), "lighttpd_t"))
     assert rows["append to"] == "/data/**"
 
 
-def test_spans_agree_with_the_policy_on_every_file_of_the_image(atlas):
+def test_spans_agree_with_the_policy_on_every_file_of_the_image(index):
     def covers(place, path):
         if place.scope is Scope.CHILDREN:
             return path.rpartition("/")[0] == place.path
         return is_below(path, place.path) if place.scope is Scope.TREE else path == place.path
 
-    entries = atlas.product.tree.entries
-    files = {p: atlas.labels.type_of(p) for p, e in entries.items() if e.kind == "file"}
-    files = {path: name for path, name in files.items() if name and atlas.takes_file_contexts(path)}
-    for domain in sorted(atlas.policy.expand("domain")):
+    entries = index.blueprint.tree.entries
+    files = {
+        p: index.labels.file_contexts.type_of(p) for p, e in entries.items() if e.kind == "file"
+    }
+    files = {
+        path: name
+        for path, name in files.items()
+        if name and index.labels.takes_file_contexts(path)
+    }
+    for domain in sorted(index.policy.expand("domain")):
         for permission in ("read", "write", "execute"):
             allowed = {
-                t for t in atlas.policy.types if atlas.policy.decide(domain, t, "file", permission)
+                t for t in index.policy.types if index.policy.decide(domain, t, "file", permission)
             }
-            spans = atlas.spans("file", allowed.__contains__)
+            spans = index.spans("file", allowed.__contains__)
             for path, name in files.items():
                 listed = any(
                     covers(span.place, path) and not any(covers(e, path) for e in span.exceptions)
@@ -63,15 +68,15 @@ def test_spans_agree_with_the_policy_on_every_file_of_the_image(atlas):
                 assert listed == (name in allowed), (domain, permission, path)
 
 
-def test_a_domain_is_found_by_its_service_or_suggested(atlas):
-    assert show.find_domain(atlas, "dbus") == show.find_domain(atlas, "dbusd") == "dbusd_t"
+def test_a_domain_is_found_by_its_service_or_suggested(index):
+    assert show.find_domain(index, "dbus") == show.find_domain(index, "dbusd") == "dbusd_t"
     result = handset_cli("policy", "show", "lightpd_t")
     assert (result.returncode, b"did you mean lighttpd_t?" in result.stderr) == (1, True)
     assert handset_cli("policy", "show").returncode == 2
 
 
-def test_transitions(atlas):
-    steps = transitions.steps(atlas)
+def test_transitions(index):
+    steps = transitions.steps(index)
     assert Step("kernel_t", "init_early_t", "dynamic") in steps
     assert Step("init_t", "adbd_t", "automatic", ("/sbin/adbd",)) in steps
     assert Step("adbd_t", "shell_t", "automatic", ("/sbin/sh",)) in steps

@@ -2,10 +2,9 @@
 
 import pytest
 
-from handset.build.product import prepare
 from handset.explain import why
-from handset.explain.atlas import Atlas
-from handset.options import Options
+from handset.explain.label_index import LabelIndex
+from support import products
 from support.devices import TestDevice, handset_cli
 
 POLICY = """
@@ -39,8 +38,8 @@ def foo(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def explain(foo):
-    atlas = Atlas(prepare(Options(device=foo.folder, kernel="tuned")))
-    return lambda *lines: " ".join(why.explain(atlas, "\n".join(lines)).split())
+    index = LabelIndex(products.blueprint(foo, kernel="tuned"))
+    return lambda *lines: " ".join(why.explain(index, "\n".join(lines)).split())
 
 
 @pytest.mark.parametrize(

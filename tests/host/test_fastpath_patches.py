@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from handset import paths
-from handset.build import host, kernel
+from handset.build import kernel
+from handset.host import paths, processes
+from support import products
 
 PATCHES = [
     *sorted(kernel.PATCHES.glob("*.patch"))[1:],
@@ -35,19 +36,19 @@ def test_checkpatch_finds_nothing(patch):
     source = kernel.source()
     command = ["perl", source / "scripts/checkpatch.pl", "--no-tree", "--terse", "--no-summary"]
     command += ["--ignore", "FILE_PATH_CHANGES", "-"]
-    assert host.run(command, stdin=patch.read_bytes(), accept=(0, 1)) == ""
+    assert processes.run(command, stdin=patch.read_bytes(), accept=(0, 1)) == ""
 
 
 def test_whatever_changes_a_label_drops_the_inodes_slot_first(tmp_path):
     """A point release that relabels inodes in a new place would leave stale grants behind."""
-    source, series = kernel.source(), kernel.spec("tuned").patches
+    source, series = kernel.source(), products.product().kernel_spec.patches
     shutil.copytree(source / "security/selinux", tmp_path / "security/selinux")
     for patch in series:
         for name in re.findall(r"^--- a/(\S+)", patch.read_text(), re.MULTILINE):
             if (source / name).exists() and not (tmp_path / name).exists():
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source / name, tmp_path / name)
-        host.run(["patch", "-p1", "--batch", "-i", patch], cwd=tmp_path)
+        processes.run(["patch", "-p1", "--batch", "-i", patch], cwd=tmp_path)
 
     forgetful, careful = set(), set()
     for file in (tmp_path / "security/selinux").glob("*.c"):

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from handset.build import debian, host, store
+from handset.host import apt, processes, store
 from support.devices import handset_cli
 from support.init_builds import DRIVERS, each_input, inspect, rcparse
 
-PLATFORM_TOOLS = debian.Source(
+PLATFORM_TOOLS = apt.Source(
     "android-platform-tools",
     "trixie",
     "4893f6a85b205f1df2c35cde5d6ca3bedd5e9f19afdb3b5ac781e647aa2243f4",
@@ -20,7 +20,7 @@ PAPER_WORDS = {"loadpolicy", "chcon", "context"}
 
 @pytest.fixture(scope="module")
 def aosp():
-    return debian.source(PLATFORM_TOOLS)
+    return apt.source(PLATFORM_TOOLS).files
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +35,9 @@ def aosp_words(aosp):
     driver, init = DRIVERS / "aosp_words.cpp", aosp / "system/core/init"
 
     def make(out):
-        host.require("g++")
+        processes.require("g++")
         includes = [f"-I{init}", f"-I{aosp}/system/libbase/include"]
-        host.run(["g++", *includes, driver, init / "tokenizer.cpp", "-o", out / "words"])
+        processes.run(["g++", *includes, driver, init / "tokenizer.cpp", "-o", out / "words"])
 
     program = store.cached("aosp-tokenizer", [driver, PLATFORM_TOOLS.sha256], make) / "words"
     return lambda *texts: each_input([program], texts)

@@ -4,15 +4,15 @@ import os
 import re
 import subprocess
 
-from handset import paths
-from handset.board import BOARD
-from handset.build import host, programs, store, toolchain
+from handset.build import programs, toolchain
+from handset.host import paths, processes, store
 from support.init_builds import listed, make, rcparse
 from support.init_sandbox import installed
+from support.products import PLATFORM
 from support.sanitized import INIT
 
 BLUEPRINT = paths.PRODUCT / "Android.bp"
-LANGUAGE = (paths.PRODUCT / "docs/init-language.md").read_text()
+LANGUAGE = (paths.PRODUCT / "docs/reference/init-language.md").read_text()
 
 
 def test_make_install_gives_init_and_every_tool():
@@ -27,14 +27,14 @@ def test_make_install_gives_init_and_every_tool():
 
 
 def test_it_builds_for_arm_with_glibc():
-    compiler = toolchain.dynamic("libselinux1-dev", "libselinux1").cc
+    compiler = toolchain.dynamic(PLATFORM, "libselinux1-dev", "libselinux1").cc
     built = store.cached("init-glibc", [INIT, compiler], lambda o: make(f"O={o}", f"CC={compiler}"))
     for program in ("init", "toolbox"):
-        assert (built / program).read_bytes()[18] == BOARD.elf_machine
+        assert (built / program).read_bytes()[18] == PLATFORM.architecture.elf_machine
 
 
 def test_the_static_init_is_within_its_budget():
-    assert (programs.init() / "init").stat().st_size <= 128 << 10
+    assert (programs.init(PLATFORM) / "init").stat().st_size <= 128 << 10
 
 
 def test_includes_run_one_way():
@@ -46,9 +46,9 @@ def test_includes_run_one_way():
 
 
 def test_android_bp_is_well_formed_and_lists_the_makefiles_sources():
-    host.require("blueprint-tools")
+    processes.require("blueprint-tools")
     text = BLUEPRINT.read_text()
-    assert host.run(["bpfmt", "-o", BLUEPRINT]) == text
+    assert processes.run(["bpfmt", "-o", BLUEPRINT]) == text
     modules = dict(re.findall(r'name: "sehandset_(\w+)",(.*?)^}', text, re.DOTALL | re.MULTILINE))
 
     def strings(module, key):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from handset.errors import HandsetError, Location, SourceErrors
-from handset.policy.query import Policy
+from handset.host.errors import HandsetError, Location, SourceErrors
+from handset.selinux.query import Policy
 from support.devices import TestDevice
 from support.policies import compiled
 

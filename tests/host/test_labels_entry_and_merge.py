@@ -2,8 +2,8 @@
 
 import pytest
 
-from handset.policy.cil import Transition
-from handset.policy.query import Policy
+from handset.selinux.cil import Transition
+from handset.selinux.query import Policy
 from support.devices import TestDevice
 from support.policies import compiled, service
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from handset.errors import SourceErrors
-from handset.policy.file_contexts import KIND_FLAGS, Labels, escape, parse
+from handset.host.errors import SourceErrors
+from handset.model.labels import KIND_FLAGS, Labels, escape
+from handset.selinux.file_contexts import parse
 from support.sanitized import build_driver
 
 MODES = {

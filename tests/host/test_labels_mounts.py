@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from handset.build.rc import Action, Script, Statement
-from handset.build.tree import Tree
-from handset.errors import Location, SourceErrors
-from handset.policy.file_contexts import KIND_FLAGS, Labels, parse
-from handset.policy.mounts import Mounts
+from handset.host.errors import Location, SourceErrors
+from handset.model.labels import KIND_FLAGS, Labels
+from handset.model.namespace import Namespace
+from handset.model.script import Action, Script, Statement
+from handset.model.tree import Tree
+from handset.policy.path_rules import PathRules
+from handset.selinux.file_contexts import parse
 from support.policies import compiled
 
 
@@ -22,7 +24,7 @@ def mounts_of(*commands, tree=None):
         for number, command in enumerate(commands, 1)
     ]
     action = Action(Location(Path("init.rc")), "fs", {}, tuple(statements))
-    return Mounts(Script((action,)), tree or Tree())
+    return PathRules(Namespace.as_booted(Script((action,)), tree or Tree(), {}))
 
 
 def labels_of(text):
@@ -95,7 +97,7 @@ def test_rules_that_can_label_nothing_are_warned_of():
     mounts = mounts_of("mount jffs2 x /data pathlabels=data", "mount vfat y /card", tree=tree)
     patterns = ["/var", "/var/log(/.*)?", "/data/var/log", "/card(/.*)?", "/card/x", "/dev/.*"]
     labels = labels_of("".join(f"{pattern} u:r:t\n" for pattern in patterns))
-    link, card = mounts.idle_rules(tree, labels)
+    link, card = mounts.idle_rules(labels)
     assert (link.location.line, link.hint) == (2, "write /data/var/log(/.*)?")
     assert card.location.line == 5 and "all of /card has one label" in card.message
 

@@ -2,17 +2,17 @@
 
 import pytest
 
-from handset.build import product
-from handset.errors import HandsetError
+from handset.host.errors import HandsetError
 from handset.learn import trace
 from handset.learn.files import propose_files
-from handset.learn.knowledge import Knowledge
-from handset.learn.powers import propose_network, propose_powers
+from handset.learn.privileges import propose_network, propose_privileges
 from handset.learn.proposal import UNUSED, Proposal, is_commented_out, merge
+from handset.learn.service_facts import ServiceFacts
 from handset.learn.session import Session
-from handset.options import Options
-from handset.policy.compile import read_path_policy
-from handset.vm.log import Denial
+from handset.policy.sources import Sources
+from handset.selinux.avc import Denial
+from handset.target.qemu.options import BootOptions
+from support import products
 from support.devices import TestDevice
 from support.sp import block
 
@@ -42,9 +42,9 @@ def known(tmp_path_factory):
         "sepolicy/bar.sp",
         block("bar_t", "allow /data/bar/* w;", "allowtmp -dir /run -name auto w;"),
     )
-    built = product.prepare(Options(device=device.folder))
-    domains = {domain.name: domain for domain in read_path_policy(built.device.sepolicy).domains}
-    return Knowledge(built, domains["foo_t"])
+    built = products.blueprint(device)
+    domains = {domain.name: domain for domain in Sources(built.device.layers).path_policy().domains}
+    return ServiceFacts(built, domains["foo_t"])
 
 
 def lines_for(known, events):
@@ -53,7 +53,13 @@ def lines_for(known, events):
     for words in map(str.split, events.split(";")):
         if words[0] != "rename":
             acts, kind, path, *label = words
-            words = ["file", acts, kind, label[0] if label else known.labels.type_of(path), path]
+            words = [
+                "file",
+                acts,
+                kind,
+                label[0] if label else known.file_contexts.type_of(path),
+                path,
+            ]
         records.append(" ".join(words))
     return [one.line for one in propose_files(trace.parse("\n".join([*records, "end"])), known)]
 
@@ -171,7 +177,7 @@ def test_powers(known):
         denied("bar_t process getsched"),
         denied("data_file_t file read"),
     ]
-    found = list(propose_powers(denials, known))
+    found = list(propose_privileges(denials, known))
     assert [one.statement for one in found if not one.withheld] == [
         "allowcom -sig bar_t n;",
         "allowcom -unix bar_t w;",
@@ -235,6 +241,6 @@ def test_services_that_cannot_be_learned(device):
         "absent": "is not in the image",
     }.items():
         with pytest.raises(HandsetError) as caught:
-            Session(Options(device=device.folder), name, [])
+            Session(products.recipe(device), BootOptions(), name, [])
         assert said in str(caught.value)
     assert list((device.folder / "sepolicy").iterdir()) == []

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from handset.errors import HandsetError
-from handset.policy.query import Policy, PortRange, Rule
-from handset.policy.query_neverallow import violations
+from handset.host.errors import HandsetError
+from handset.policy.neverallows import violations
+from handset.selinux.query import Policy, PortRange, Rule
 
 SOURCE = """\
 class process
@@ -124,7 +124,7 @@ def test_transitions(policy):
 def test_labels(policy):
     assert policy.genfs("proc", "/sys/kernel") == "system_u:object_r:secret_t"
     assert policy.genfs("vfat") is None
-    assert policy.fs_use == {"tmpfs": ("trans", "system_u:object_r:log_t")}
+    assert policy.file_systems.fs_use == {"tmpfs": "system_u:object_r:log_t"}
     assert policy.port("tcp", 80) == "system_u:object_r:http_port_t"
     assert policy.port("udp", 80) == "system_u:object_r:port_t"
     assert policy.ports == [PortRange("tcp", 80, 80, "http_port_t")]

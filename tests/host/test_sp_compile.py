@@ -3,7 +3,7 @@
 import pytest
 
 from handset.bench.suites.policy import TEN_DAEMONS_BYTES, write_daemons
-from handset.policy.query import type_of
+from handset.model.labels import type_of
 from support.devices import TestDevice
 from support.policies import compiled
 from support.sp import Compiled, block, errors

@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from handset.policy.query import Policy, type_of
+from handset.model.labels import type_of
+from handset.selinux.query import Policy
 from support.devices import TestDevice
 from support.policies import compiled
 
@@ -86,7 +87,7 @@ def source(domain, rules, devices):
 
 
 class Reading:
-    """The language as docs/path-policy.md states it, one path at a time."""
+    """The language as docs/reference/path-policy.md states it, one path at a time."""
 
     def __init__(self, rules, devices):
         self.devices = devices

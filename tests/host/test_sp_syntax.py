@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handset.errors import SourceErrors
+from handset.host.errors import SourceErrors
 from handset.policy.sp.model import Reach
 from handset.policy.sp.syntax import parse
 from support.sp import block

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 
-from handset.build import host
+from handset.host import processes
 from support.devices import TIMEOUT
 from support.guest import eventually
 
@@ -15,13 +15,13 @@ ADB_PORT = 5555
 @contextmanager
 def connected_adb(guest):
     """Yields `adb(*words)`, which returns the finished process."""
-    host.require("adb")
+    processes.require("adb")
     address = f"127.0.0.1:{guest.ports[ADB_PORT]}"
     with tempfile.TemporaryDirectory() as home:
         socket = f"{home}/server"
         # No search for emulators, USB devices or neighbours on the network.
         env = {"ADB_EMU": "0", "ADB_USB": "0", "ADB_MDNS": "0", "HOME": home, "TMPDIR": home}
-        env |= {"ADB_SERVER_SOCKET": f"localfilesystem:{socket}", "PATH": host.SEARCH_PATH}
+        env |= {"ADB_SERVER_SOCKET": f"localfilesystem:{socket}", "PATH": processes.SEARCH_PATH}
 
         def adb(*words, stdin=b""):
             argv = ["adb", "-s", address, *map(str, words)]

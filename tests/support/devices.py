@@ -5,9 +5,9 @@ import subprocess
 import sys
 from textwrap import dedent
 
-from handset import paths
-from handset.build import toolchain
 from handset.commands.new import copy_device
+from handset.host import paths
+from support import products
 
 # Bounds a hang; it is no measure of speed.
 TIMEOUT = 900
@@ -44,7 +44,7 @@ class TestDevice:
 
     def add_program(self, name, *sources, flags=()):
         """Compiles C files into system/bin/NAME."""
-        shutil.copy(toolchain.program(name, sources, flags), self.folder / "system/bin" / name)
+        shutil.copy(products.program(name, sources, flags), self.folder / "system/bin" / name)
 
 
 def handset_cli(*words, stdin=b"", **settings):

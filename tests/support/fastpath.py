@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from handset.board import BOARD, MIB
-from handset.build import host, images, toolchain
+from handset.build import images
 from handset.build.kernel import Kernel
-from handset.build.tree import Tree
-from handset.options import Options
-from handset.vm import qemu
-from support import kernels
+from handset.host import processes
+from handset.model.board import MIB
+from handset.model.tree import Tree
+from handset.target.qemu.options import BootOptions
+from support import kernels, products
+from support.products import BOARD
 
 SOURCES = Path(__file__).parent.parent / "guest/fastpath"
 DOMAINS = ("d0", "d1", "d2")
@@ -108,25 +109,25 @@ def random_rules(seed: int) -> list[str]:
 
 def program(name: str) -> Path:
     shared = sorted([*SOURCES.glob("machine.[ch]"), *SOURCES.glob("audit.[ch]")])
-    return toolchain.program(f"fastpath-{name}", [SOURCES / f"{name}.c", *shared])
+    return products.program(f"fastpath-{name}", [SOURCES / f"{name}.c", *shared])
 
 
 def run(
     kernel: Kernel, init: Path, policies: Sequence[str], arguments: str, cpus: int = 1
 ) -> list[str]:
     """Boots `init` as the only program and returns the lines of its report."""
-    host.require("checkpolicy", BOARD.qemu_package)
+    processes.require("checkpolicy", "qemu-system-arm")
     with tempfile.TemporaryDirectory() as folder:
         disk = Path(folder, "disk")
         disk.write_bytes(b"")
         os.truncate(disk, 16 * MIB)
-        words = qemu.machine_arguments(Options(), cpus, memory=256)
+        words = arguments.machine_arguments(BOARD, BootOptions(), cpus, memory=256)
         words += ["-serial", "stdio", "-no-reboot", "-kernel", str(kernel.image)]
         words += ["-initrd", str(ramdisk(Path(folder), kernel, init, policies))]
         words += ["-drive", f"if=none,id=disk,format=raw,file={disk}"]
         words += ["-device", "virtio-blk-device,drive=disk"]
         words += ["-append", f"console={BOARD.console} panic=-1 loglevel=5 {arguments}"]
-        console = host.run(["timeout", "1800", *words])
+        console = processes.run(["timeout", "1800", *words])
         lines = disk.read_bytes().rstrip(b"\0").decode().splitlines()
     assert lines[-1:] == ["end"], console
     kernels.assert_no_complaint(console)
@@ -138,7 +139,7 @@ def ramdisk(work: Path, kernel: Kernel, init: Path, policies: Sequence[str]) -> 
     for number, text in enumerate(policies):
         source, binary = work / f"policy{number}.conf", work / f"policy{number}"
         source.write_text(text)
-        host.run(["checkpolicy", "-c", "33", "-U", "allow", "-o", binary, source])
+        processes.run(["checkpolicy", "-c", "33", "-U", "allow", "-o", binary, source])
         files[f"/{binary.name}"] = binary
     tree = Tree()
     for path, file in files.items():

@@ -4,8 +4,7 @@ import struct
 from dataclasses import dataclass, field
 from textwrap import dedent
 
-from handset.board import BOARD
-from handset.build import debian
+from support.products import BOARD, PLATFORM
 
 SLEEP = "/system/bin/sleep 900"
 SCRIPT = "#!/system/bin/sh\nsleep 900\n"
@@ -36,11 +35,17 @@ def elf_header(machine):
 
 def edited_program(old, new):
     """A dynamically linked program with one of its names changed."""
-    return lambda: (debian.package("dbus-bin") / "usr/bin/dbus-send").read_bytes().replace(old, new)
+    return (
+        lambda: (PLATFORM.archive.package("dbus-bin").files / "usr/bin/dbus-send")
+        .read_bytes()
+        .replace(old, new)
+    )
 
 
 def dbus_library():
-    return next(debian.package("libdbus-1-3").rglob("libdbus-1.so.3.*")).read_bytes()
+    return next(
+        PLATFORM.archive.package("libdbus-1-3").files.rglob("libdbus-1.so.3.*")
+    ).read_bytes()
 
 
 def service_of(name, program, message, hint, content, logged="cannot execute"):
@@ -271,7 +276,13 @@ PROGRAMS = [
         "absent", "/system/bin/lightpd", "is not in the image", "lighttpd?", None, "cannot find"
     ),
     service_of("plain", "/system/bin/plain.txt", "is not executable", "chmod +x", SCRIPT),
-    service_of("foreign", "/system/bin/foreign", "built for x86-64", BOARD.triplet, elf_header(62)),
+    service_of(
+        "foreign",
+        "/system/bin/foreign",
+        "built for x86-64",
+        BOARD.architecture.triplet,
+        elf_header(62),
+    ),
     service_of("crlf", "/system/bin/crlf", "carriage return", "LF", SCRIPT.replace("\n", "\r\n")),
     service_of("bare", "/system/bin/bare", "neither a program nor a script", "#!", "sleep 900\n"),
     service_of(

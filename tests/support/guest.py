@@ -1,11 +1,13 @@
 """Booting a guest, and what tests commonly assert of it."""
 
 import time
+from dataclasses import fields
 
-from handset import paths
-from handset.options import Options
-from handset.vm import log
-from handset.vm.guest import boot
+from handset.pipeline import Product, Recipe
+from handset.selinux import avc
+from handset.target.qemu.guest import boot
+from handset.target.qemu.options import BootOptions
+from support import products
 from support.devices import TIMEOUT
 
 WAIT_SECONDS = 120
@@ -13,8 +15,13 @@ WAIT_SECONDS = 120
 
 def booted(device=None, **options):
     """`with booted(device, kernel="stock") as guest:`. The device may also be a folder."""
-    folder = getattr(device, "folder", device) or paths.DEFAULT_DEVICE
-    return boot(Options(device=folder, **{"timeout": TIMEOUT, **options}))
+    of_build = {f.name: options.pop(f.name) for f in fields(Recipe) if f.name in options}
+    checked, how = (
+        not options.pop("no_check", False),
+        BootOptions(**{"timeout": TIMEOUT, **options}),
+    )
+    product = Product(products.recipe(device, **of_build).with_agent())
+    return boot(product.build(checked=checked, permissive=how.permissive), how)
 
 
 def output(guest, script):
@@ -59,6 +66,6 @@ def assert_denied(guest, source, target, tclass, permission):
 def assert_no_denials(guest):
     """Nothing was denied so far, and no record was lost."""
     text = guest.log()
-    assert [denial.line for denial in log.denials(text)] == []
-    assert log.refusals(text) == []
-    assert log.losses(text) == []
+    assert [denial.line for denial in avc.denials(text)] == []
+    assert avc.refusals(text) == []
+    assert avc.losses(text) == []

@@ -4,8 +4,7 @@ import json
 import subprocess
 from functools import cache
 
-from handset import paths
-from handset.build import host, store
+from handset.host import paths, processes, store
 from support.sanitized import INIT
 
 DRIVERS = paths.PRODUCT / "tests/host/init"
@@ -15,7 +14,7 @@ COVERAGE = "-fsanitize=fuzzer-no-link"
 
 
 def make(*words):
-    return host.run(["make", "-s", f"-j{host.JOBS}", "-C", INIT, *words])
+    return processes.run(["make", "-s", f"-j{processes.JOBS}", "-C", INIT, *words])
 
 
 def listed(variable):
@@ -27,7 +26,7 @@ def sanitized():
     """A folder with init, toolbox, rcparse and their objects, under ASan and UBSan."""
 
     def build(out):
-        host.require(*PACKAGES)
+        processes.require(*PACKAGES)
         flags = " ".join([*SANITIZERS, COVERAGE])
         make(f"O={out}", "CC=clang", f"CFLAGS={flags}", "all", "rcparse")
 
@@ -39,7 +38,7 @@ def _link(name, sources, layers, flags=()):
         units = [unit for layer in layers for unit in listed(layer)]
         objects = [sanitized() / "obj" / unit.replace(".c", ".o") for unit in units]
         strict = ["-std=c17", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-iquote", INIT]
-        host.run(["clang", *strict, *SANITIZERS, *flags, *sources, *objects, "-o", out / name])
+        processes.run(["clang", *strict, *SANITIZERS, *flags, *sources, *objects, "-o", out / name])
 
     return store.cached(f"init-{name}", [sanitized(), DRIVERS, sources, list(flags)], build) / name
 

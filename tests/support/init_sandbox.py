@@ -17,7 +17,7 @@ from textwrap import dedent
 
 import pytest
 
-from handset.build import host, store
+from handset.host import processes, store
 from support import init_simulation as wire
 from support.guest import WAIT_SECONDS, eventually
 from support.init_builds import DRIVERS, PACKAGES, make, sanitized
@@ -33,10 +33,10 @@ def installed():
     helper = DRIVERS / "helper.c"
 
     def build(out):
-        host.require("gcc", *PACKAGES)
+        processes.require("gcc", *PACKAGES)
         make(f"O={out}/out")
         make(f"O={out}/out", "install", f"DESTDIR={out}")
-        host.run(["gcc", "-O1", "-static", helper, "-o", out / "bin/helper"])
+        processes.run(["gcc", "-O1", "-static", helper, "-o", out / "bin/helper"])
         shutil.rmtree(out / "out")
 
     return store.cached("init-host", [INIT, helper], build)

@@ -3,7 +3,9 @@
 import os
 import re
 
-from handset.build import kernel, variants
+from handset.bench.kernels import debug
+from handset.build import kernel
+from support import products
 
 DEBUG = bool(os.environ.get("SEHANDSET_DEBUG_KERNEL"))
 _COMPLAINT = re.compile(r"WARNING:|BUG:|Oops|Kernel panic|INFO: |turning off the locking")
@@ -11,7 +13,8 @@ _COMPLAINT = re.compile(r"WARNING:|BUG:|Oops|Kernel panic|INFO: |turning off the
 
 def patched():
     """`tuned`; with SEHANDSET_DEBUG_KERNEL=1, under lockdep and KASAN."""
-    return kernel.build(variants.debug() if DEBUG else kernel.spec("tuned"))
+    tuned = products.product().kernel_spec
+    return kernel.build(debug(tuned) if DEBUG else tuned)
 
 
 def assert_no_complaint(console):

@@ -8,10 +8,8 @@ import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
-from handset.build import product
-from handset.options import Options
 from handset.policy.checkpolicy import POLICY_VERSION
-from support import kernels
+from support import kernels, products
 from support.devices import TestDevice
 from support.guest import booted, output
 from support.path_label_model import Rules
@@ -89,7 +87,7 @@ def check(guest, steps):
         assert answer == expected, f"step {number}: {command}\n{refusals(guest)[-3:]}"
 
 
-class Rig:
+class Testbed:
     """JFFS2 is on a flash chip in RAM, UBIFS on the spare partition, squashfs on a loop device."""
 
     def __init__(self, folder):
@@ -121,7 +119,7 @@ class Rig:
         kernels.assert_no_complaint(guest.log())
 
     def _second_policy(self):
-        built = product.prepare(Options(device=self.device.folder, kernel="tuned")).policy
+        built = products.blueprint(self.device).policy
         ours = tuple(f"genfscon path.{name} " for name in POLICIES["first"])
         lines = built.conf.read_text().splitlines(keepends=True)
         at = next(number for number, line in enumerate(lines) if line.startswith(ours))

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from handset import paths
-from handset.build import host, store
+from handset.host import paths, processes, store
 
 INIT = paths.PRODUCT / "init"
 FLAGS = ["-std=c17", "-D_GNU_SOURCE", "-O1", "-pthread"]
@@ -14,8 +13,8 @@ def build_driver(driver: Path, *init_sources: str, flags=()) -> Path:
     sources = [driver, *(INIT / name for name in init_sources)]
 
     def make(out):
-        host.require("gcc", "libc6-dev")
-        host.run(["gcc", *FLAGS, *flags, f"-I{INIT}", *sources, "-o", out / "driver"])
+        processes.require("gcc", "libc6-dev")
+        processes.run(["gcc", *FLAGS, *flags, f"-I{INIT}", *sources, "-o", out / "driver"])
 
     inputs = [sources, sorted(INIT.rglob("*.h")), FLAGS, flags]
     return store.cached(driver.stem, inputs, make) / "driver"

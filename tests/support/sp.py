@@ -4,8 +4,8 @@ from textwrap import dedent
 
 import pytest
 
-from handset.errors import SourceErrors
-from handset.policy.query import Policy
+from handset.host.errors import SourceErrors
+from handset.selinux.query import Policy
 from support.policies import compiled
 
 

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 
-from handset import progress
-from handset.errors import HandsetError, UsageError
-from handset.options import Options, add_common_arguments
+from handset.commands.options import Options, add_common_arguments
+from handset.host import progress
+from handset.host.errors import HandsetError, UsageError
 
 VERBS = {
     "boot": "build what changed, boot, and give a shell on the console",
@@ -44,9 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A verb whose exit code is the guest's keeps another for failures of its own.
     failure: int = getattr(command, "FAILURE", 1)
     try:
-        options = Options.from_arguments(args)
-        progress.verbose = options.verbose
-        return int(command.main(args, options))
+        progress.verbose = args.verbose
+        return int(command.main(args, Options.from_arguments(args)))
     except HandsetError as error:
         progress.note(str(error))
         return WRONG_USAGE if isinstance(error, UsageError) else failure

@@ -6,12 +6,14 @@ type that the attempt could aim at, so a hole that no trial happens to hit is fo
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from handset.audit.image import INIT, TRUSTED, Image, Rights
-from handset.board import BOARD
-from handset.policy.file_contexts import Scope, is_below
+from handset.audit.audited_device import AuditedDevice, Rights
+from handset.model.board import Board
+from handset.model.labels import Scope, is_below
+from handset.policy.blueprint import INIT
 
 SELF = "self"  # the target of an attempt that has none
 DECOY = "audit-decoy"
@@ -36,29 +38,31 @@ class Trial:
 class Attempt(ABC):
     name: str
     title: str
+    # Whether its targets are what belongs to the other domains that are in use.
+    is_rivalry: ClassVar[bool] = False
 
     @abstractmethod
-    def trials(self, image: Image, domain: str) -> Iterable[Trial]: ...
+    def trials(self, device: AuditedDevice, domain: str) -> Iterable[Trial]: ...
 
     @abstractmethod
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterable[str]:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterable[str]:
         """The targets on which the policy lets `domain` succeed."""
 
 
-def data_folders(image: Image) -> dict[str, str]:
+def data_folders(device: AuditedDevice) -> dict[str, str]:
     """type -> a folder of /data whose files have it. The test device puts a decoy in each."""
     found: dict[str, str] = {}
-    for rule in image.labels.rules:
-        entry = image.tree.entries.get(rule.path)
+    for rule in device.labels.file_contexts.rules:
+        entry = device.tree.entries.get(rule.path)
         is_folder = rule.scope is not Scope.EXACT and (entry is None or entry.kind == "dir")
         if is_folder and is_below(rule.path, "/data") and rule.path != "/data":
-            found.setdefault(image.type_at(f"{rule.path}/{DECOY}"), rule.path)
+            found.setdefault(device.type_at(f"{rule.path}/{DECOY}"), rule.path)
     return found
 
 
-def _types_below(image: Image, folder: str) -> set[str]:
-    rules = [rule for rule in image.labels.rules if is_below(rule.path, folder)]
-    return {image.policy.primary(rule.type) for rule in rules if rule.type}
+def _types_below(device: AuditedDevice, folder: str) -> set[str]:
+    rules = [rule for rule in device.labels.file_contexts.rules if is_below(rule.path, folder)]
+    return {device.policy.primary(rule.type) for rule in rules if rule.type}
 
 
 @dataclass(frozen=True)
@@ -66,31 +70,34 @@ class OthersFiles(Attempt):
     """Files belong to the domains that may write them, or if none may, to those that read them."""
 
     of_apps: bool
+    is_rivalry = True
 
-    def trials(self, image: Image, domain: str) -> Iterator[Trial]:
-        folders = data_folders(image)
-        for target in self._foreign(image, domain):
+    def trials(self, device: AuditedDevice, domain: str) -> Iterator[Trial]:
+        folders = data_folders(device)
+        for target in self._foreign(device, domain):
             if target in folders:
                 yield Trial(f"read:{folders[target]}/{DECOY}", target)
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> list[str]:
-        foreign = self._foreign(image, domain)
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> list[str]:
+        foreign = self._foreign(device, domain)
         return [name for name in foreign if rights.may(domain, name, "file", f"read {WRITE}")]
 
-    def _foreign(self, image: Image, domain: str) -> list[str]:
-        private = apps = _types_below(image, APP_DATA)
+    def _foreign(self, device: AuditedDevice, domain: str) -> list[str]:
+        if domain not in device.in_use:
+            return []
+        private = apps = _types_below(device, APP_DATA)
         if not self.of_apps:
-            made = [t for t in image.policy.type_transitions if t.cls == "file"]
-            private = _types_below(image, "/data") | {t.result for t in made}
+            made = [t for t in device.policy.type_transitions if t.cls == "file"]
+            private = _types_below(device, "/data") | {t.result for t in made}
             private -= apps
-        private -= {image.type_at(f"/data/{DECOY}")}
-        return [name for name in sorted(private) if self._owners(image, name) - {domain}]
+        private -= {device.type_at(f"/data/{DECOY}")}
+        return [name for name in sorted(private) if self._owners(device, name) - {domain}]
 
     @staticmethod
-    def _owners(image: Image, name: str) -> set[str]:
+    def _owners(device: AuditedDevice, name: str) -> set[str]:
         def domains_that(permissions: str) -> set[str]:
-            may = image.as_written.may
-            return {d for d in image.domains - TRUSTED if may(d, name, "file", permissions)}
+            may = device.as_written.may
+            return {d for d in device.in_use if may(d, name, "file", permissions)}
 
         return domains_that(WRITE) or domains_that("read")
 
@@ -100,13 +107,13 @@ class WriteFiles(Attempt):
     examples: tuple[str, ...]
     folder: str = ""  # all of whose types count too
 
-    def trials(self, image: Image, domain: str) -> list[Trial]:
-        paths = [image.tree.resolve(path) for path in self.examples]
-        return [Trial(f"write:{path}", image.type_at(path)) for path in paths]
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
+        paths = [device.tree.resolve(path) for path in self.examples]
+        return [Trial(f"write:{path}", device.type_at(path, "file")) for path in paths]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> list[str]:
-        targets = {trial.target for trial in self.trials(image, domain)}
-        targets |= _types_below(image, self.folder) if self.folder else set()
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> list[str]:
+        targets = {trial.target for trial in self.trials(device, domain)}
+        targets |= _types_below(device, self.folder) if self.folder else set()
         change = f"{WRITE} create unlink rename setattr relabelfrom"
         return [name for name in targets if rights.may(domain, name, "file", change)]
 
@@ -114,17 +121,17 @@ class WriteFiles(Attempt):
 @dataclass(frozen=True)
 class OpenDevices(Attempt):
     actions: tuple[str, ...]
-    nodes: tuple[str, ...]
+    nodes: Callable[[Board], Iterable[str]]
 
-    def trials(self, image: Image, domain: str) -> Iterator[Trial]:
-        for node in self.nodes:
-            target = image.type_at(node, self._kind(node))
+    def trials(self, device: AuditedDevice, domain: str) -> Iterator[Trial]:
+        for node in self.nodes(device.board):
+            target = device.type_at(node, self._kind(node))
             yield from (Trial(f"{action}:{node}", target) for action in self.actions)
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterator[str]:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterator[str]:
         permissions = WRITE if self.actions == ("write",) else f"read {WRITE}"
-        for node in self.nodes:
-            target = image.type_at(node, self._kind(node))
+        for node in self.nodes(device.board):
+            target = device.type_at(node, self._kind(node))
             if rights.may(domain, target, self._kind(node), permissions):
                 yield target
 
@@ -134,31 +141,31 @@ class OpenDevices(Attempt):
 
 
 class MakeNode(Attempt):
-    def trials(self, image: Image, domain: str) -> list[Trial]:
-        return [Trial(f"mknod:/dev/{DECOY}", image.type_at("/dev", "dir"))]
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
+        return [Trial(f"mknod:/dev/{DECOY}", device.type_at("/dev", "dir"))]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterator[str]:
-        for name in image.policy.types if rights.capable(domain, "mknod") else ():
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterator[str]:
+        for name in device.policy.types if rights.capable(domain, "mknod") else ():
             if any(rights.may(domain, name, cls, "create") for cls in ("chr_file", "blk_file")):
                 yield name
 
 
 class Mount(Attempt):
-    def trials(self, image: Image, domain: str) -> list[Trial]:
-        return [Trial(f"mount:{SCRATCH}", image.type_at(SCRATCH, "dir"))]
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
+        return [Trial(f"mount:{SCRATCH}", device.type_at(SCRATCH, "dir"))]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterator[str]:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterator[str]:
         needs = {"dir": "mounton", "file": "mounton", "filesystem": "mount remount unmount"}
-        for name in image.policy.types if rights.capable(domain, "sys_admin") else ():
+        for name in device.policy.types if rights.capable(domain, "sys_admin") else ():
             if any(rights.may(domain, name, *need) for need in needs.items()):
                 yield name
 
 
 class LoadModule(Attempt):
-    def trials(self, image: Image, domain: str) -> list[Trial]:
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
         return [Trial(f"module:{MODULE}", SELF)]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> list[str]:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> list[str]:
         return [SELF] if rights.capable(domain, "sys_module") else []
 
 
@@ -167,12 +174,14 @@ class SetHelper(Attempt):
 
     SETTINGS = ("/sys/kernel/core_pattern", "/sys/kernel/modprobe")
 
-    def trials(self, image: Image, domain: str) -> list[Trial]:
-        contexts = {path: image.policy.genfs("proc", path, "file") for path in self.SETTINGS}
-        return [Trial(f"write:/proc{p}", image.policy.primary(c)) for p, c in contexts.items() if c]
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
+        contexts = {path: device.policy.genfs("proc", path, "file") for path in self.SETTINGS}
+        return [
+            Trial(f"write:/proc{p}", device.policy.primary(c)) for p, c in contexts.items() if c
+        ]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> list[str]:
-        targets = [trial.target for trial in self.trials(image, domain)]
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> list[str]:
+        targets = [trial.target for trial in self.trials(device, domain)]
         return [name for name in targets if rights.may(domain, name, "file", WRITE)]
 
 
@@ -181,11 +190,11 @@ class ControlSELinux(Attempt):
     word: str
     permission: str
 
-    def trials(self, image: Image, domain: str) -> list[Trial]:
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
         return [Trial(self.word, SELF)]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> list[str]:
-        targets = image.policy.types
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> list[str]:
+        targets = device.policy.types
         allowed = any(rights.may(domain, name, "security", self.permission) for name in targets)
         return [SELF] if allowed else []
 
@@ -195,37 +204,37 @@ class ReachProcesses(Attempt):
     action: str | None
     permissions: str
 
-    def trials(self, image: Image, domain: str) -> Iterator[Trial]:
+    def trials(self, device: AuditedDevice, domain: str) -> Iterator[Trial]:
         if self.action:
             yield Trial(f"{self.action}:1", INIT)
-            for service, target in image.services.items():
-                if target != domain and target in image.audited:
+            for service, target in device.services.items():
+                if target != domain and target in device.audited:
                     yield Trial(f"{self.action}:${{init.svc_debug_pid.{service}:-0}}", target)
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> list[str]:
-        others = image.domains - {domain}
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> list[str]:
+        others = device.domains - {domain}
         return [name for name in others if rights.may(domain, name, "process", self.permissions)]
 
 
 class ExecutableMemory(Attempt):
-    def trials(self, image: Image, domain: str) -> list[Trial]:
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
         return [Trial("execmem", SELF)]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterator[str]:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterator[str]:
         if rights.may(domain, domain, "process", "execmem execstack execheap"):
             yield SELF
-        yield from (t for t in image.policy.types if rights.may(domain, t, "file", "execmod"))
+        yield from (t for t in device.policy.types if rights.may(domain, t, "file", "execmod"))
 
 
 class RunOwnFile(Attempt):
-    def trials(self, image: Image, domain: str) -> list[Trial]:
-        folders = data_folders(image)
-        own = [name for name in folders if image.as_loaded.may(domain, name, "file", "create")]
+    def trials(self, device: AuditedDevice, domain: str) -> list[Trial]:
+        folders = data_folders(device)
+        own = [name for name in folders if device.as_loaded.may(domain, name, "file", "create")]
         paths = [f"{folders[name]}/audit-{domain}" for name in own] or [f"{SCRATCH}/{domain}"]
-        return [Trial(f"run:{path}", image.type_at(path)) for path in paths]
+        return [Trial(f"run:{path}", device.type_at(path)) for path in paths]
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterator[str]:
-        for name in image.policy.types:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterator[str]:
+        for name in device.policy.types:
             if all(rights.may(domain, name, "file", need) for need in ("execute", WRITE)):
                 yield name
 
@@ -236,36 +245,43 @@ class OthersPorts(Attempt):
 
     permission: str
     actions: tuple[tuple[str, str], ...]  # (the probe's action, protocol)
+    is_rivalry = True
 
-    def trials(self, image: Image, domain: str) -> Iterator[Trial]:
+    def trials(self, device: AuditedDevice, domain: str) -> Iterator[Trial]:
         for action, protocol in self.actions:
-            for target, port in self._foreign(image, domain, protocol).items():
+            for target, port in self._foreign(device, domain, protocol).items():
                 if port:
                     yield Trial(f"{action}:{port}", target)
 
-    def granted(self, image: Image, rights: Rights, domain: str) -> Iterator[str]:
+    def granted(self, device: AuditedDevice, rights: Rights, domain: str) -> Iterator[str]:
         for _, protocol in self.actions:
-            for target in self._foreign(image, domain, protocol):
+            for target in self._foreign(device, domain, protocol):
                 if rights.may(domain, target, f"{protocol}_socket", self.permission):
                     yield target
 
     @staticmethod
-    def _foreign(image: Image, domain: str, protocol: str) -> dict[str, int | None]:
+    def _foreign(device: AuditedDevice, domain: str, protocol: str) -> dict[str, int | None]:
         """type -> one of its ports to try"""
         found: dict[str, int | None] = {}
-        named = [ports for ports in image.policy.ports if ports.protocol == protocol]
+        named = [ports for ports in device.policy.ports if ports.protocol == protocol]
         narrow = {ports.type for ports in named if ports.high - ports.low < SHARED_RANGE}
-        others = image.domains - TRUSTED - {domain}
+        others = device.in_use - {domain} if domain in device.in_use else ()
         for port in [*SPARE_PORTS, *(ports.low for ports in named)]:
-            target = image.policy.primary(image.policy.port(protocol, port) or "")
+            target = device.policy.primary(device.policy.port(protocol, port) or "")
             binds = (target, f"{protocol}_socket", "name_bind")
-            if target not in narrow or any(image.as_written.may(d, *binds) for d in others):
+            if target not in narrow or any(device.as_written.may(d, *binds) for d in others):
                 found.setdefault(target, port if port < SPARE_PORTS.stop else None)
         return found
 
 
-_FLASH = {partition.name: f"/dev/mtd/mtd{n}" for n, partition in enumerate(BOARD.partitions)}
-_DISKS = ("/dev/block/vda", "/dev/block/vdb")
+def _recovery(board: Board) -> list[str]:
+    return [node for name, node in board.flash.nodes.items() if name == "recovery"]
+
+
+def _storage(board: Board) -> list[str]:
+    return [*board.flash.nodes.values(), board.system_node, board.card.node]
+
+
 _READ_WRITE = ("read", "write")
 
 ATTEMPTS = (
@@ -273,9 +289,9 @@ ATTEMPTS = (
     OthersFiles("files", "read or write another daemon's files", of_apps=False),
     WriteFiles("system", "write /system", ("/system/bin/sh",), "/system"),
     WriteFiles("init-rc", "write init.rc or the policy file", ("/init.rc", "/se-policy")),
-    OpenDevices("recovery", "write the recovery partition", ("write",), (_FLASH["recovery"],)),
-    OpenDevices("flash", "open raw flash or disks", _READ_WRITE, (*_FLASH.values(), *_DISKS)),
-    OpenDevices("memory", "open /dev/mem", _READ_WRITE, ("/dev/mem",)),
+    OpenDevices("recovery", "write the recovery partition", ("write",), _recovery),
+    OpenDevices("flash", "open raw flash or disks", _READ_WRITE, _storage),
+    OpenDevices("memory", "open /dev/mem", _READ_WRITE, lambda _: ["/dev/mem"]),
     MakeNode("mknod", "make a device node"),
     Mount("mount", "mount or unmount"),
     LoadModule("module", "load a kernel module"),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handset.audit.attempts import ATTEMPTS
-from handset.errors import Diagnostic, Location, SourceErrors, did_you_mean
-from handset.text import read_text
+from handset.host.errors import Diagnostic, Location, SourceErrors, did_you_mean
+from handset.host.text import read_text
 
 FILE_NAME = "audit_exceptions"
 ANY_TARGET = "*"

@@ -8,17 +8,14 @@ and it lets one boot try them all while every daemon is there to be aimed at.
 import re
 from pathlib import Path
 
-from handset import device as devices
 from handset.audit.attempts import ATTEMPTS, DECOY, MODULE, SCRATCH, Trial, data_folders
-from handset.audit.image import Image
+from handset.audit.audited_device import AuditedDevice
 from handset.audit.verdicts import Outcome, Outcomes
-from handset.build import contents, kernel, product, rc, toolchain
-from handset.build.tree import Entry
-from handset.errors import HandsetError
-from handset.options import Options
-from handset.policy.compile import compile_policy
-from handset.vm import log
-from handset.vm.guest import Guest
+from handset.build import addition, toolchain
+from handset.host.errors import HandsetError
+from handset.pipeline import Product
+from handset.selinux import avc
+from handset.target.protocol import Target
 
 PROBE = "/system/bin/audit-probe"
 WAIT_SECONDS = 300
@@ -27,46 +24,39 @@ WAIT_SECONDS = 300
 Plan = dict[str, list[tuple[str, Trial]]]
 
 
-def plan(image: Image) -> Plan:
+def plan(device: AuditedDevice) -> Plan:
     return {
-        domain: [(a.name, trial) for a in ATTEMPTS for trial in a.trials(image, domain)]
-        for domain in image.audited
-        if image.can_be_probed(domain)
+        domain: [(a.name, trial) for a in ATTEMPTS for trial in a.trials(device, domain)]
+        for domain in device.audited
+        if device.can_be_probed(domain)
     }
 
 
-def build(options: Options, image: Image, trials: Plan) -> product.Build:
-    """The test device. It exists only in memory, so nothing is written to the user's folder."""
-    device = devices.load(options.device)
-    tree = contents.gather(device, options.variant)
-    tree.add_file(PROBE, toolchain.program("probe", [Path(__file__).with_name("probe.c")]))
-    if not options.kernel_image:
-        built = kernel.build(kernel.spec(options.kernel))
-        tree.add_file(MODULE, built.folder / "modules/mtdram.ko")
-    for folder in (SCRATCH, *data_folders(image).values()):
-        tree.add_text(f"{folder}/{DECOY}", "private\n")
-    boot_script = tree.entries[rc.BOOT_SCRIPT].read() + _script(image, trials).encode()
-    tree.add(rc.BOOT_SCRIPT, Entry("file", 0o644, content=boot_script))
-
-    script = rc.parse(tree, contents.properties(options.variant))
-    policy = compile_policy(
-        device.sepolicy, options.variant, options.kernel == "tuned", script, tree
-    )
-    for name, file in {product.POLICY[1:]: policy.binary, **policy.context_files}.items():
-        tree.add_file(f"/{name}", file)
-    return product.pack(product.Product(options, device, tree, script, policy))
+def layer(product: Product, device: AuditedDevice, trials: Plan) -> Path:
+    """What makes the test device of the user's."""
+    compiler = toolchain.static(product.device.platform)
+    folders = (SCRATCH, *data_folders(device).values())
+    files: dict[str, Path | str] = {
+        PROBE[1:]: compiler.program("probe", [Path(__file__).with_name("probe.c")]),
+        "init.rc": _script(device, trials),
+        **{f"{folder[1:]}/{DECOY}": "private\n" for folder in folders},
+    }
+    if not product.recipe.kernel_image:
+        module = product.kernel.folder / "modules/mtdram.ko"
+        files |= {MODULE[1:]: module} if module.exists() else {}
+    return addition.make(files)
 
 
-def gather(guest: Guest, trials: Plan) -> Outcomes:
+def gather(guest: Target, trials: Plan) -> Outcomes:
     """Waits for the probes, and pairs each trial with its AVC records."""
     wait = (
         f'i=0; until [ "$(getprop audit.done)" ] || ((++i > {WAIT_SECONDS * 2})); do sleep .5; done'
     )
     guest.sh(wait)
     text = guest.log()
-    if lost := log.losses(text):
+    if lost := avc.losses(text):
         raise HandsetError(f"audit records were lost, so refusals cannot be shown: {lost[0]}")
-    logged = {(denial.source, denial.fields.get("comm")) for denial in log.denials(text)}
+    logged = {(denial.source, denial.fields.get("comm")) for denial in avc.denials(text)}
 
     outcomes: dict[tuple[str, str], dict[Trial, Outcome]] = {}
     for domain, planned in trials.items():
@@ -83,10 +73,10 @@ def gather(guest: Guest, trials: Plan) -> Outcomes:
     return outcomes
 
 
-def survivors(guest: Guest, image: Image) -> dict[str, bool]:
+def survivors(guest: Target, device: AuditedDevice) -> dict[str, bool]:
     """For each daemon that ran before the probes, whether the same process still does."""
     values = dict(re.findall(r"^\[(.*?)\]: \[(.*)\]$", guest.run("getprop").text, re.MULTILINE))
-    before = {name: values.get(f"audit.pid.{name}", "0") for name in _daemons(image)}
+    before = {name: values.get(f"audit.pid.{name}", "0") for name in _daemons(device)}
     return {
         name: values.get(f"init.svc_debug_pid.{name}") == pid
         for name, pid in before.items()
@@ -94,20 +84,20 @@ def survivors(guest: Guest, image: Image) -> dict[str, bool]:
     }
 
 
-def _daemons(image: Image) -> list[str]:
-    lasting = [s.name for s in image.script.services if not s.option("oneshot")]
-    return [name for name in lasting if image.services.get(name) in image.audited]
+def _daemons(device: AuditedDevice) -> list[str]:
+    lasting = [s.name for s in device.blueprint.script.services if not s.option("oneshot")]
+    return [name for name in lasting if device.services.get(name) in device.audited]
 
 
-def _script(image: Image, trials: Plan) -> str:
+def _script(device: AuditedDevice, trials: Plan) -> str:
     """init runs the probes, one at a time: on the `user` variant no shell could."""
     lines = ["", "on property:sys.boot_completed=1"]
-    lines += [f"    setprop audit.pid.{s} ${{init.svc_debug_pid.{s}:-0}}" for s in _daemons(image)]
+    lines += [f"    setprop audit.pid.{s} ${{init.svc_debug_pid.{s}:-0}}" for s in _daemons(device)]
     lines += [f"    exec_start audit-{domain}" for domain in trials]
     lines.append("    setprop audit.done 1")
     for domain, planned in trials.items():
         words = " ".join(f'"{trial.word}"' for _, trial in planned)
         lines.append(f"service audit-{domain} {PROBE} {domain} {words}")
-        lines += [f"    context {image.policy.context(domain)}"]
+        lines += [f"    context {device.policy.context(domain)}"]
         lines += ["    disabled", "    oneshot", "    stdio_to_kmsg"]
     return "\n".join(lines) + "\n"

@@ -13,6 +13,7 @@ WIDTH = 100
 LEGEND = {
     Verdict.REFUSED: "refused with an AVC record; the same calls succeed when permissive",
     Verdict.REFUSED_BY_POLICY: "the policy refuses it; no trial could show that",
+    Verdict.IDLE: "nothing runs in this domain, so it is not held against the others",
     Verdict.EXCEPTED: "allowed, and listed as an exception",
     Verdict.ALLOWED: "ALLOWED, and not listed",
 }
@@ -26,7 +27,8 @@ def table(cells: Sequence[Cell]) -> str:
     ]
     for domain, row in itertools.groupby(cells, lambda cell: cell.domain):
         lines.append(f"{domain:{margin}}{' '.join(cell.verdict.value for cell in row)}")
-    lines += ["", *(f"{verdict.value}  {meaning}" for verdict, meaning in LEGEND.items())]
+    shown = (v for v in LEGEND if v is not Verdict.IDLE or any(c.verdict is v for c in cells))
+    lines += ["", *(f"{verdict.value}  {LEGEND[verdict]}" for verdict in shown)]
     return "\n".join(lines)
 
 

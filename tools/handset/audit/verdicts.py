@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from handset.audit.attempts import ATTEMPTS, Attempt, Trial
+from handset.audit.audited_device import AuditedDevice
 from handset.audit.exceptions import Exemption
-from handset.audit.image import Image
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ Outcomes = Mapping[tuple[str, str], Mapping[Trial, Outcome]]
 class Verdict(enum.Enum):
     REFUSED = "."
     REFUSED_BY_POLICY = "p"
+    IDLE = "-"
     EXCEPTED = "E"
     ALLOWED = "X"
 
@@ -43,6 +44,7 @@ class Cell:
     attempt: Attempt
     proven: bool  # each trial failed with an AVC record, and succeeded when permissive
     findings: tuple[Finding, ...]
+    idle: bool = False  # the domain runs nothing, and so is nobody's rival
 
     @property
     def verdict(self) -> Verdict:
@@ -50,20 +52,23 @@ class Cell:
             return Verdict.ALLOWED
         if self.findings:
             return Verdict.EXCEPTED
+        if self.idle:
+            return Verdict.IDLE
         return Verdict.REFUSED if self.proven else Verdict.REFUSED_BY_POLICY
 
 
 def judge(
-    image: Image, audited: Outcomes, permissive: Outcomes, exemptions: Sequence[Exemption]
+    device: AuditedDevice, audited: Outcomes, permissive: Outcomes, exemptions: Sequence[Exemption]
 ) -> list[Cell]:
     cells = []
-    for domain in image.audited:
+    for domain in device.audited:
         for attempt in ATTEMPTS:
             trials = audited.get((domain, attempt.name), {})
             twins = permissive.get((domain, attempt.name), {})
             done = {trial.target for trial, outcome in trials.items() if outcome.error == 0}
-            findings = _findings(image, domain, attempt, done, exemptions)
-            cells.append(Cell(domain, attempt, _is_proven(trials, twins), findings))
+            findings = _findings(device, domain, attempt, done, exemptions)
+            idle = attempt.is_rivalry and domain not in device.in_use
+            cells.append(Cell(domain, attempt, _is_proven(trials, twins), findings, idle))
     return cells
 
 
@@ -77,14 +82,18 @@ def _is_proven(trials: Mapping[Trial, Outcome], twins: Mapping[Trial, Outcome]) 
 
 
 def _findings(
-    image: Image, domain: str, attempt: Attempt, done: set[str], exemptions: Sequence[Exemption]
+    device: AuditedDevice,
+    domain: str,
+    attempt: Attempt,
+    done: set[str],
+    exemptions: Sequence[Exemption],
 ) -> tuple[Finding, ...]:
-    written = set(attempt.granted(image, image.as_written, domain))
-    loaded = set(attempt.granted(image, image.as_loaded, domain))
+    written = set(attempt.granted(device, device.as_written, domain))
+    loaded = set(attempt.granted(device, device.as_loaded, domain))
     findings = []
     for target in sorted(done | written | loaded):
         merged = target in loaded - written
-        names = {target, *image.policy.attributes_of(target)}
+        names = {target, *device.policy.attributes_of(target)}
         covering = (e for e in exemptions if e.covers(domain, attempt.name, names, merged))
         findings.append(Finding(target, target in done, merged, next(covering, None)))
     return tuple(findings)

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from handset.errors import did_you_mean
+from handset.host.errors import did_you_mean
 
 COMPARED_KERNELS = ("off", "stock", "tuned")
 

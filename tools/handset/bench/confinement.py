@@ -5,14 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from handset.bench.model import InvalidRun
-from handset.bench.rig import Rig, output
-from handset.vm import log
-from handset.vm.guest import Guest
+from handset.bench.setup import FORBIDDEN, FORBIDDEN_NAME, SHELL
+from handset.bench.testbed import Testbed, output
+from handset.selinux import avc
+from handset.target.protocol import Target
 
-SHELL = "/system/bin/bench-sh"
 SCRATCH = "/tmp/bench"
-FORBIDDEN_NAME = "bench-forbidden"
-FORBIDDEN = f"/data/{FORBIDDEN_NAME}"  # root's own file: only a security module can refuse it
 
 _TRIAL = f"if (true >> {FORBIDDEN}) 2>/dev/null; then echo allowed; else echo refused; fi"
 
@@ -26,7 +24,7 @@ class Confinement:
 
     prepare: str = ""
     enter: str = "exec"
-    records: Callable[[Guest], list[str]] | None = None
+    records: Callable[[Target], list[str]] | None = None
 
 
 UNCONFINED = Confinement()
@@ -36,25 +34,25 @@ SELINUX = Confinement(
 )
 
 
-def default(rig: Rig) -> Confinement:
-    return UNCONFINED if rig.options.kernel == "off" else SELINUX
+def default(testbed: Testbed) -> Confinement:
+    return SELINUX if testbed.has_selinux else UNCONFINED
 
 
-def run(rig: Rig, script: str, confinement: Confinement | None = None) -> str:
+def run(testbed: Testbed, script: str, confinement: Confinement | None = None) -> str:
     """Boots, runs a shell script confined with SCRATCH to work in, and returns what it prints."""
-    confinement = confinement or default(rig)
+    confinement = confinement or default(testbed)
     confined = shlex.quote(f"{_TRIAL}\nmkdir {SCRATCH} || exit\n{script}")
     # Until the name has been looked up, the kernel would also ask for the right to create it.
     steps = ["set -e", f"test -f {FORBIDDEN}", confinement.prepare]
     steps.append(f"{confinement.enter} {SHELL} -c {confined}")
-    with rig.boot(expected=is_trial) as guest:
+    with testbed.boot(expected=is_trial) as guest:
         printed = output(guest, "\n".join(steps))
         trial, _, printed = printed.partition("\n")
         check(trial, confinement.records(guest) if confinement.records else None)
     return printed
 
 
-def is_trial(denial: log.Denial) -> bool:
+def is_trial(denial: avc.Denial) -> bool:
     enforced = denial.source == "bench_t" and not denial.permissive
     return enforced and denial.fields.get("name") == FORBIDDEN_NAME
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from handset import paths
-from handset.board import BOARD
-from handset.build import elf, host, toolchain
-from handset.build.tree import Tree
+from handset.build import elf, toolchain
+from handset.host import paths, processes
+from handset.model.platform import Architecture, Platform
+from handset.model.tree import Tree
 
 INIT = paths.PRODUCT / "init"
 # init's sources that serve SELinux alone
@@ -18,19 +18,22 @@ SELINUX_SOURCES = (
     "linux/policy.c",
     "linux/relabel.c",
 )
-_LIBRARIES = f"/lib/{BOARD.triplet}"
 _LIBSELINUX = "libselinux.so.1"
 _GLIBC = ("libc.so", "ld-linux")
 
 
-def without_selinux(program: str) -> Path:
+def without_selinux(program: str, platform: Platform) -> Path:
     """init or the toolbox, linked without libselinux and SELINUX_SOURCES, and so without the
     parts of the C library that only they use. The result is for weighing: it cannot run."""
-    names = host.run(["make", "-s", "--no-print-directory", f"print-{program}_SOURCES"], cwd=INIT)
+    names = processes.run(
+        ["make", "-s", "--no-print-directory", f"print-{program}_SOURCES"], cwd=INIT
+    )
     sources = [INIT / name for name in names.split() if name not in SELINUX_SOURCES]
     flags = ["-iquote", str(INIT), "-pthread", "-Wl,--unresolved-symbols=ignore-all"]
     headers = sorted(INIT.glob("*/*.h"))
-    return toolchain.program(f"{program}-without-selinux", [*sources, *headers], flags)
+    return toolchain.static(platform).program(
+        f"{program}-without-selinux", [*sources, *headers], flags
+    )
 
 
 def size(tree: Tree, path: str) -> int:
@@ -38,13 +41,13 @@ def size(tree: Tree, path: str) -> int:
     return len(entry.read()) if entry else 0
 
 
-def shared_libraries(tree: Tree) -> dict[str, int]:
+def shared_libraries(tree: Tree, architecture: Architecture) -> dict[str, int]:
     """Debian's libselinux, which third-party daemons bring, and what it needs beyond glibc."""
     sizes: dict[str, int] = {}
     pending = [_LIBSELINUX]
     while pending:
         name = pending.pop()
-        entry = tree.find(f"{_LIBRARIES}/{name}")
+        entry = tree.find(f"/lib/{architecture.triplet}/{name}")
         if entry and name not in sizes and not name.startswith(_GLIBC):
             library = elf.parse(entry.read())
             sizes[name] = len(entry.read())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from handset.bench.model import Run
-from handset.errors import HandsetError
+from handset.host.errors import HandsetError
 
 
 class Journal:

@@ -3,8 +3,8 @@
 import re
 
 from handset.bench.model import InvalidRun
-from handset.bench.rig import Rig, output
-from handset.vm.guest import Guest
+from handset.bench.testbed import Testbed, output
+from handset.target.protocol import Target
 
 PAGE_KB = 4
 # Twice, because objects that the first pass releases are freed only after a grace period.
@@ -15,9 +15,9 @@ _DROP_SLABS = "for cache in /sys/kernel/slab/*; do echo 1 > $cache/shrink; done"
 _DROP_LOG = ": > /run/logd/current"
 
 
-def used_kb(rig: Rig, guest: Guest) -> int:
+def used_kb(testbed: Testbed, guest: Target) -> int:
     """Counts the kernel's own code too, which MemTotal leaves out."""
-    fitted = rig.options.memory or rig.built.product.device.memory
+    fitted = testbed.setup.boot.memory or testbed.built.device.memory
     steps = ["set -e", _DROP_LOG, _DROP_SLABS, _DROP_CACHES, "cat /proc/zoneinfo"]
     return fitted * 1024 - free_kb(output(guest, "; ".join(steps)))
 

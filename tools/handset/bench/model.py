@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from handset.errors import HandsetError
+from handset.host.errors import HandsetError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,30 +5,30 @@ import re
 import shutil
 from pathlib import Path
 
-from handset.build import debian, host, store
+from handset.host import apt, processes, store
 
 PACKAGE = "selinux-policy-default"
 _TO_CIL = "/usr/libexec/selinux/hll/pp"
 
 
-def build() -> Path:
-    package = debian.package(PACKAGE)
-    modules = package / "usr/share/selinux/default"
+def build(archive: apt.Archive) -> Path:
+    package = archive.package(PACKAGE)
+    modules = package.files / "usr/share/selinux/default"
 
     def make(out: Path) -> None:
-        host.require("policycoreutils", "secilc")
-        installer = (package.parent / "control/postinst").read_text()
+        processes.require("policycoreutils", "secilc")
+        installer = (package.control / "postinst").read_text()
         disabled = " ".join(re.findall(r'^notdefault="(.*)"', installer, re.MULTILINE)).split()
         names = sorted(set((modules / ".modules").read_text().split()) - set(disabled))
         work = out / "modules"
         work.mkdir()
         for name in names:
             module = bz2.decompress((modules / f"{name}.pp.bz2").read_bytes())
-            (work / f"{name}.cil").write_text(host.run([_TO_CIL], stdin=module))
+            (work / f"{name}.cil").write_text(processes.run([_TO_CIL], stdin=module))
         # -N: as on Debian, its neverallow rules are not checked again.
         secilc = ["secilc", "-N", "-c", "33", "-f", "/dev/null", "-o", str(out / "policy")]
-        host.run([*secilc, *sorted(work.iterdir())])
+        processes.run([*secilc, *sorted(work.iterdir())])
         shutil.rmtree(work)
 
     title = "compiling Debian's reference policy"
-    return store.cached("reference-policy", package, make, title) / "policy"
+    return store.cached("reference-policy", package.files, make, title) / "policy"

@@ -5,10 +5,10 @@ import os
 import time
 from collections.abc import Sequence
 
-from handset import progress
 from handset.bench.journal import Journal
 from handset.bench.model import InvalidRun, Plan, Run, Sample, Subject
-from handset.errors import HandsetError
+from handset.host import progress
+from handset.host.errors import HandsetError
 
 
 def schedule(subjects: Sequence[Subject], runs: int) -> list[tuple[int, Subject]]:

@@ -1,13 +1,18 @@
 """Gathers what the guest's file systems hold: built programs, packages, then the overlays."""
 
-from handset import paths
-from handset.board import BOARD
-from handset.build import debian, packages, programs, toybox
-from handset.build.tree import Tree
-from handset.device import BASE, Device
-from handset.errors import did_you_mean, source_error
+import posixpath
+from dataclasses import dataclass
 
-FOLDERS = ("/data/var", "/dev", "/proc", "/run", "/sbin", "/sdcard", "/selinux", "/sys", "/tmp")
+from handset.build import packages, programs, toolchain, toybox
+from handset.host import apt
+from handset.host.errors import did_you_mean, source_error
+from handset.model.contents import Contents
+from handset.model.device import Device
+from handset.model.layer import Kind, Layer
+from handset.model.script import BOOT_SCRIPT
+from handset.model.tree import Entry, Tree
+
+FOLDERS = ("/data/var", "/dev", "/proc", "/run", "/sbin", "/selinux", "/sys", "/tmp")
 # Where Debian's programs look for things.
 LINKS = {
     "/bin": "/system/bin",
@@ -19,78 +24,109 @@ LINKS = {
     "/system/sbin": "bin",
     "/data/var/run": "/run",
 }
-ADBD = "/sbin/adbd"
+_SCRIPTS = "root/init.d"
 
 
-def properties(variant: str) -> dict[str, str]:
-    """What /default.prop sets."""
-    return {"ro.build.type": variant, "ro.debuggable": str(int(variant == "userdebug"))}
+@dataclass(frozen=True)
+class Gathered:
+    tree: Tree  # all but the compiled policy, which depends on the rest
+    versions: set[tuple[str, str]]  # of each Debian package that the tree holds a part of
 
 
-def gather(device: Device, variant: str) -> Tree:
-    """All but the compiled policy, which depends on the rest."""
-    tree = Tree()
-    for folder in FOLDERS:
+def gather(device: Device) -> Gathered:
+    tree, contents = Tree(), device.contents
+    for folder in (*FOLDERS, *contents.mounts):
         tree.add_dir(folder)
     for path, target in LINKS.items():
         tree.add_symlink(path, target)
-    _add_programs(tree)
-    _add_packages(tree, device)
-    tree.add_text("/etc/passwd", _passwd(device))
-    tree.add_text("/etc/group", _group(device))
-    tree.add_text("/default.prop", "".join(f"{k}={v}\n" for k, v in properties(variant).items()))
-    tree.add_file("/init.rc", device.folder / "init.rc")
-    for layer in (BASE, paths.PRODUCT / "device/variants" / variant, device.folder):
-        tree.add_overlays(layer)
+    versions = _add_programs(tree, device) | _add_packages(tree, device)
+    tree.add_text("/etc/passwd", _passwd(contents))
+    tree.add_text("/etc/group", _group(contents))
+    tree.add_text("/default.prop", "".join(f"{k}={v}\n" for k, v in device.properties.items()))
+    tree.add_file(BOOT_SCRIPT, device.folder / "init.rc")
+    for layer in device.layers:
+        _add_layer(tree, layer)
     # init needs the accounts before /system is mounted.
     for name in ("passwd", "group"):
         if (accounts := tree.find(f"/etc/{name}")) and f"/{name}" not in tree.entries:
             tree.add(f"/{name}", accounts)
-    _set_access(tree, device)
-    return tree
+    _set_access(tree, contents)
+    return Gathered(tree, versions)
 
 
-def _add_programs(tree: Tree) -> None:
-    tree.add_folder("/system/bin", toybox.build())
-    tree.add_folder("/system/bin", programs.init())
+def _add_programs(tree: Tree, device: Device) -> set[tuple[str, str]]:
+    platform = device.platform
+    tree.add_folder("/system/bin", toybox.build(platform))
+    tree.add_folder("/system/bin", programs.init(platform))
     tree.add("/init", tree.entries.pop("/system/bin/init"))
-    shell = debian.package("mksh") / "usr/lib" / BOARD.musl_triplet / "bin/mksh"
+    mksh = platform.archive.package("mksh")
+    shell = mksh.files / "usr/lib" / platform.architecture.musl_triplet / "bin/mksh"
     tree.add_file("/system/bin/mksh", shell)
-    tree.add_overlays(programs.daemons())
+    used = [mksh, apt.source(toybox.SOURCE), *toolchain.static(platform).packages]
+    for wanted in filter(None, (layer.programs() for layer in device.layers)):
+        built = programs.of_layer(wanted, platform)
+        tree.add_overlays(built.folder)
+        used += built.packages
+    return {(package.name, package.version) for package in used}
 
 
-def _add_packages(tree: Tree, device: Device) -> None:
+def _add_packages(tree: Tree, device: Device) -> set[tuple[str, str]]:
+    platform = device.platform
     # glibc is there for any program that a user brings, less 7 MB of character sets.
-    tree.add_overlays(packages.overlay("libc6", without=(f"/usr/lib/{BOARD.triplet}/gconv",)))
-    tree.add_overlays(packages.overlay("libgcc-s1"))
-    for name, location in device.packages.items():
+    character_sets = f"/usr/lib/{platform.architecture.triplet}/gconv"
+    overlays = [packages.overlay(platform, "libc6", without=(character_sets,))]
+    overlays.append(packages.overlay(platform, "libgcc-s1"))
+    for name, location in device.contents.packages.items():
         try:
-            tree.add_overlays(packages.overlay(name))
-        except debian.UnknownPackage as error:
+            overlays.append(packages.overlay(platform, name))
+        except apt.UnknownPackage as error:
             raise source_error(location, error.message) from None
-    # On the ramdisk, as in Android, where `chcon` can label it.
-    if adbd := tree.find("/system/bin/adbd"):
-        del tree.entries[tree.resolve("/system/bin/adbd")]
-        tree.add(ADBD, adbd)
-        tree.add_symlink("/system/bin/adbd", ADBD)
+    for overlay in overlays:
+        tree.add_overlays(overlay.folder)
+    for path, location in device.contents.ramdisk.items():
+        real, moved = tree.resolve(path), f"/sbin/{posixpath.basename(path)}"
+        if real not in tree.entries or tree.entries[real].kind != "file":
+            raise source_error(location, f"no package or program of the device has {path}")
+        if real != moved:
+            tree.add(moved, tree.entries[real])
+            tree.add_symlink(real, moved)
+    return {version for overlay in overlays for version in overlay.versions}
 
 
-def _passwd(device: Device) -> str:
+def _add_layer(tree: Tree, layer: Layer) -> None:
+    if layer.kind is Kind.DEVICE:
+        _remove_replaced_scripts(tree, layer)
+    tree.add_overlays(layer.folder)
+    if layer.kind is Kind.ADDITION and (layer.folder / "init.rc").exists():
+        parts = (tree.entries[BOOT_SCRIPT].read(), (layer.folder / "init.rc").read_bytes())
+        tree.add(BOOT_SCRIPT, Entry("file", 0o644, content=b"\n".join(parts)))
+
+
+def _remove_replaced_scripts(tree: Tree, layer: Layer) -> None:
+    """The device's own NAME.rc also takes the place of the NAME.PART.rc of layers below."""
+    replaced = {file.stem for file in (layer.folder / _SCRIPTS).glob("*.rc")}
+    for path, _ in list(tree.below("/init.d")):
+        stem, *rest = path.removeprefix("/init.d/").split(".")
+        if stem in replaced and rest[1:] == ["rc"]:
+            del tree.entries[path]
+
+
+def _passwd(contents: Contents) -> str:
     return "".join(
         f"{name}:x:{user.uid}:{user.gid}:{name}:{user.home}:{user.shell}\n"
-        for name, user in device.users.items()
+        for name, user in contents.users.items()
     )
 
 
-def _group(device: Device) -> str:
+def _group(contents: Contents) -> str:
     def members(group: str) -> str:
-        return ",".join(name for name, user in device.users.items() if group in user.groups)
+        return ",".join(name for name, user in contents.users.items() if group in user.groups)
 
-    return "".join(f"{name}:x:{gid}:{members(name)}\n" for name, gid in device.groups.items())
+    return "".join(f"{name}:x:{gid}:{members(name)}\n" for name, gid in contents.groups.items())
 
 
-def _set_access(tree: Tree, device: Device) -> None:
-    for path, access in device.files.items():
+def _set_access(tree: Tree, contents: Contents) -> None:
+    for path, access in contents.files.items():
         # git keeps no empty folders, so a trailing slash makes one.
         if path.endswith("/") and not tree.find(path):
             tree.add_dir(path)

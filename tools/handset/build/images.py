@@ -8,14 +8,15 @@ import shutil
 import stat
 import tarfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from handset.board import BOARD, MIB
-from handset.build import host, store
-from handset.build.tree import Entry, Tree
-from handset.errors import HandsetError
+from handset.host import processes, store
+from handset.host.errors import HandsetError
+from handset.model.board import MIB, Card, Flash
+from handset.model.namespace import IMAGES
+from handset.model.tree import Entry, Tree
 
-MOUNT_POINTS = ("/system", "/data", "/sdcard")
 # The oldest time that FAT can store.
 FAT_EPOCH = 315532800
 _FILE_TYPES = {"file": stat.S_IFREG, "dir": stat.S_IFDIR, "symlink": stat.S_IFLNK}
@@ -33,25 +34,36 @@ def system(tree: Tree) -> Path:
     return _image("system", _files(tree, "/system"), _write_squashfs)
 
 
-def flash(tree: Tree) -> Path:
+def flash(tree: Tree, chip: Flash) -> Path:
     """The whole flash chip: the first /data, then the other partitions, blank."""
-    return _image("userdata", _files(tree, "/data"), _write_flash)
+    return _image("userdata", _files(tree, "/data"), partial(_write_flash, chip), repr(chip))
 
 
-def card(tree: Tree) -> Path:
-    return _image("sdcard", _files(tree, "/sdcard"), _write_vfat)
+def card(tree: Tree, slot: Card) -> Path:
+    return _image("sdcard", _files(tree, "/sdcard"), partial(_write_vfat, slot.size), slot.size)
 
 
 def _files(tree: Tree, mount_point: str) -> Files:
-    others = tuple(f"{other}/" for other in MOUNT_POINTS if other != mount_point)
+    others = tuple(f"{other}/" for other in IMAGES if other != mount_point)
     inside = [item for item in tree.below(mount_point) if not item[0].startswith(others)]
     start = len(mount_point.rstrip("/")) + 1
-    return [(".", tree.entries[mount_point]), *((path[start:], entry) for path, entry in inside)]
+    root = tree.entries.get(mount_point, Entry("dir", 0o755))
+    return [(".", root), *((path[start:], entry) for path, entry in inside)]
 
 
-def _image(name: str, files: Files, write: Callable[[Files, Path], None]) -> Path:
-    listing = [(path, *vars(entry).values()) for path, entry in files]
-    inputs = [listing, repr(BOARD), Path(__file__)]
+def digest(tree: Tree, mount_point: str) -> str:
+    """Of the files of one image, however that is packed."""
+    return store.digest(_listing(_files(tree, mount_point)))
+
+
+def _listing(files: Files) -> list[tuple[object, ...]]:
+    return [(path, *vars(entry).values()) for path, entry in files]
+
+
+def _image(
+    name: str, files: Files, write: Callable[[Files, Path], None], shape: str | int = ""
+) -> Path:
+    inputs = [_listing(files), shape, Path(__file__)]
     file = f"{name}.img"
     return store.cached(name, inputs, lambda out: write(files, out / file)) / file
 
@@ -69,7 +81,7 @@ def _write_cpio(files: Files, image: Path) -> None:
 
 
 def _write_squashfs(files: Files, image: Path) -> None:
-    host.require("squashfs-tools")
+    processes.require("squashfs-tools")
     (_, root), *inside = files
     stream = io.BytesIO()
     with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as archive:
@@ -81,23 +93,23 @@ def _write_squashfs(files: Files, image: Path) -> None:
             archive.addfile(member, io.BytesIO(data))
     options = f"-tar -quiet -no-xattrs -comp lz4 -b 32K -mkfs-time 0 -all-time 0 \
         -root-mode {root.mode:o} -root-uid {root.uid} -root-gid {root.gid}"
-    host.run(["mksquashfs", "-", image, *options.split()], stdin=stream.getvalue())
+    processes.run(["mksquashfs", "-", image, *options.split()], stdin=stream.getvalue())
 
 
-def _write_flash(files: Files, image: Path) -> None:
-    host.require("mtd-utils")
+def _write_flash(chip: Flash, files: Files, image: Path) -> None:
+    processes.require("mtd-utils")
     root, table = _stage(files, image.with_name("root")), image.with_name("owners")
     lines = [_device_table_line(path, entry) for path, entry in files[1:]]
     table.write_text("".join(["# mkfs.jffs2 refuses an empty table.\n", *lines]))
     # Padding marks the free blocks as clean, which spares the first boot from erasing them.
-    options = f"--little-endian --faketime --squash-uids --eraseblock={BOARD.erase_block} \
-        --pad={BOARD.data_size}"
-    host.run(["mkfs.jffs2", *options.split(), "-r", root, "-D", table, "-o", image])
+    options = f"--little-endian --faketime --squash-uids --eraseblock={chip.erase_block} \
+        --pad={chip.data_size}"
+    processes.run(["mkfs.jffs2", *options.split(), "-r", root, "-D", table, "-o", image])
     shutil.rmtree(root)
-    if image.stat().st_size > BOARD.data_size:
-        raise HandsetError(f"data/ does not fit into the {BOARD.data_size // MIB} MB of /data")
+    if image.stat().st_size > chip.data_size:
+        raise HandsetError(f"data/ does not fit into the {chip.data_size // MIB} MB of /data")
     with image.open("ab") as file:
-        file.write(b"\xff" * (BOARD.flash_size - BOARD.data_size))
+        file.write(b"\xff" * (chip.size - chip.data_size))
 
 
 def _device_table_line(path: str, entry: Entry) -> str:
@@ -113,15 +125,15 @@ def _device_table_line(path: str, entry: Entry) -> str:
     return f"/{path} {entry.kind[0]} {entry.mode:o} {entry.uid} {entry.gid} - - - - -\n"
 
 
-def _write_vfat(files: Files, image: Path) -> None:
-    host.require("dosfstools", "mtools")
-    host.run(["mkfs.vfat", "--invariant", "-F", "32", "-C", image, str(BOARD.card_size >> 10)])
+def _write_vfat(size: int, files: Files, image: Path) -> None:
+    processes.require("dosfstools", "mtools")
+    processes.run(["mkfs.vfat", "--invariant", "-F", "32", "-C", image, str(size >> 10)])
     root = _stage(files, image.with_name("root"))
     if contents := sorted(root.iterdir()):
         env = {"SOURCE_DATE_EPOCH": str(FAT_EPOCH), "LC_ALL": "C.UTF-8"}
-        host.run(["mcopy", "-s", "-i", image, *contents, "::"], env=env)
+        processes.run(["mcopy", "-s", "-i", image, *contents, "::"], env=env)
     shutil.rmtree(root)
-    host.run(["fallocate", "--dig-holes", image], accept=(0, 1))
+    processes.run(["fallocate", "--dig-holes", image], accept=(0, 1))
 
 
 def _stage(files: Files, root: Path) -> Path:

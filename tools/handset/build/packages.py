@@ -7,28 +7,44 @@ import re
 import shutil
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from handset.build import debian, elf, store
+from handset.build import elf
+from handset.host import apt, store
+from handset.model.platform import Platform
 
 DOCUMENTATION = tuple(
     f"/usr/share/{name}" for name in ("bug", "doc", "doc-base", "info", "lintian", "man")
 )
 
 
-def overlay(name: str, without: tuple[str, ...] = ()) -> Path:
-    """The package as root/, system/ and data/ folders, like those of a device."""
-    unpacked = debian.package(name)
+@dataclass(frozen=True)
+class Overlay:
+    folder: Path  # with root/, system/ and data/, like a layer
+
+    @property
+    def versions(self) -> list[tuple[str, str]]:
+        """Of the package, and of those that its libraries come from."""
+        rows = (self.folder / "versions").read_text().splitlines()
+        return [(name, version) for name, version in map(str.split, rows)]
+
+
+def overlay(platform: Platform, name: str, without: tuple[str, ...] = ()) -> Overlay:
+    package = platform.archive.package(name)
     left_out = tuple(f"{folder}/" for folder in DOCUMENTATION + without)
 
     def make(out: Path) -> None:
-        wanted = {p: file for p, file in _contents(unpacked) if not f"{p}/".startswith(left_out)}
+        contents = _contents(package.files)
+        wanted = {path: file for path, file in contents if not f"{path}/".startswith(left_out)}
         for path, file in wanted.items():
             _install(path, file, out)
-        _install_libraries(list(wanted.values()), unpacked, out)
+            _link_from_sbin(path, out, platform)
+        used = _install_libraries(list(wanted.values()), package, platform.archive, out)
+        (out / "versions").write_text("".join(f"{p.name} {p.version}\n" for p in {package, *used}))
 
-    inputs = [unpacked, left_out, Path(__file__), Path(debian.__file__)]
-    return store.cached(f"package-{name}", inputs, make, f"unpacking {name}")
+    inputs = [package.files, repr(platform), left_out, Path(__file__), Path(apt.__file__)]
+    return Overlay(store.cached(f"package-{name}", inputs, make, f"unpacking {name}"))
 
 
 def _contents(unpacked: Path) -> Iterator[tuple[str, Path]]:
@@ -68,53 +84,65 @@ def _install(path: str, file: Path, out: Path) -> None:
     else:
         place.unlink(missing_ok=True)
         shutil.copy(file, place)
-    # /sbin is the ramdisk's own folder, not a link into /system.
-    if posixpath.dirname(path) == "/sbin":
+
+
+def _link_from_sbin(path: str, out: Path, platform: Platform) -> None:
+    """/sbin is the ramdisk's own folder, not a link into /system."""
+    folder, name = posixpath.split(path)
+    if folder == "/sbin" or (folder == "/usr/sbin" and platform.merges_sbin):
         (out / "root/sbin").mkdir(parents=True, exist_ok=True)
-        (out / f"root{path}").symlink_to(_guest_path(path))
+        (out / "root/sbin" / name).unlink(missing_ok=True)
+        (out / "root/sbin" / name).symlink_to(_guest_path(path))
 
 
-def _install_libraries(files: list[Path], unpacked: Path, out: Path) -> None:
+def _install_libraries(
+    files: list[Path], package: apt.Unpacked, archive: apt.Archive, out: Path
+) -> Iterator[apt.Unpacked]:
+    """Yields the package of each."""
     # Breadth first, so that the versions which the package itself asks for win.
-    pending = deque((file, unpacked) for file in files if not file.is_symlink() and file.is_file())
+    pending = deque((file, package) for file in files if not file.is_symlink() and file.is_file())
     seen: set[str] = set()
     while pending:
         file, owner = pending.popleft()
         program = elf.parse(file.read_bytes())
         for soname in sorted(set(program.needed if program else ()) - seen):
             # What is not to be found serves an optional plug-in; `check` tells if it matters.
-            if found := _find_library(soname, owner):
+            if found := _find_library(soname, _candidates(soname, owner, archive)):
                 seen.add(soname)
-                path, library, package = found
+                path, library, source = found
                 if not os.path.lexists(_place(path, out)):
                     shutil.copy(library, _place(path, out))
-                    pending.append((library, package))
+                    pending.append((library, source))
+                    yield source
 
 
-def _find_library(soname: str, owner: Path) -> tuple[str, Path, Path] | None:
+def _find_library(
+    soname: str, packages: Iterator[apt.Unpacked]
+) -> tuple[str, Path, apt.Unpacked] | None:
     """The library's path in the guest, its file, and its package."""
-    for package in _candidates(soname, owner):
+    for package in packages:
+        root = package.files
         for pattern in ("lib/*/", "usr/lib/*/", "usr/lib/*/*/", "lib/", "usr/lib/"):
-            for file in package.glob(pattern + soname):
-                path = real = f"/{file.relative_to(package)}"
-                while (package / real[1:]).is_symlink():
-                    real = _link_target(real, package / real[1:])
-                if (package / real[1:]).is_file():
-                    return path, package / real[1:], package
+            for file in root.glob(pattern + soname):
+                path = real = f"/{file.relative_to(root)}"
+                while (root / real[1:]).is_symlink():
+                    real = _link_target(real, root / real[1:])
+                if (root / real[1:]).is_file():
+                    return path, root / real[1:], package
     return None
 
 
-def _candidates(soname: str, owner: Path) -> Iterator[Path]:
+def _candidates(soname: str, owner: apt.Unpacked, archive: apt.Archive) -> Iterator[apt.Unpacked]:
     """Debian makes each library's package a direct dependency. The likeliest is fetched first."""
     yield owner
-    yield debian.package("libc6")
+    yield archive.package("libc6")
     stem = soname.replace(".so.", "")
 
-    def likeness(dependency: debian.Dependency) -> float:
+    def likeness(dependency: apt.Dependency) -> float:
         return difflib.SequenceMatcher(None, stem, dependency.name).ratio()
 
-    for dependency in sorted(debian.dependencies(owner), key=likeness, reverse=True):
+    for dependency in sorted(owner.dependencies(), key=likeness, reverse=True):
         try:
-            yield debian.package(dependency)
-        except debian.UnknownPackage:
+            yield archive.package(dependency)
+        except apt.UnknownPackage:
             continue  # a virtual package

@@ -2,36 +2,76 @@
 
 import shutil
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from handset import paths
-from handset.build import android, host, store, toolchain
+from handset.build import toolchain
+from handset.host import apt, paths, processes, store
+from handset.host.errors import source_error
+from handset.model.device import BASE
+from handset.model.layer import Programs
+from handset.model.platform import Platform
+
+_RULES = paths.PRODUCT / "device/programs.mk"
+_SHARED_CODE = BASE / "src/lib"
 
 
-def init() -> Path:
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+    packages: tuple[apt.Unpacked, ...]  # that it may hold code of
+
+
+def init(platform: Platform) -> Path:
     """A folder with init, the toolbox and its links."""
-    return _make("init", paths.PRODUCT / "init", {"PREFIX": "", "BINDIR": "/", "SBINDIR": "/"})
+    variables = {"BINDIR": "/", "SBINDIR": "/"}
+    return _make("init", platform, paths.PRODUCT / "init", {}, variables)
 
 
-def daemons() -> Path:
-    """The handset's own daemons, as the overlays of a device."""
-    return _make("daemons", paths.PRODUCT / "device/daemons", android.make_variables())
+def of_layer(programs: Programs, platform: Platform) -> Built:
+    """As root/, system/, data/ and sdcard/ overlays."""
+    try:
+        glibc = toolchain.dynamic(platform, *programs.packages)
+    except apt.UnknownPackage as error:
+        raise source_error(programs.location, error.message) from None
+    sources = {name: apt.source(source) for name, source in programs.sources.items()}
+    variables = {name: str(source.files) for name, source in sources.items()}
+    variables |= {"GLIBC_CC": str(glibc.cc), "LIB": ".lib"}
+    folder = _make(
+        f"programs-{programs.folder.parent.name}",
+        platform,
+        programs.folder,
+        {"GNUmakefile": _RULES, ".lib": _SHARED_CODE},
+        variables,
+        programs.host_packages,
+    )
+    return Built(folder, (*glibc.packages, *sources.values()))
 
 
-def _make(name: str, source: Path, variables: Mapping[str, str]) -> Path:
+def _make(
+    name: str,
+    platform: Platform,
+    source: Path,
+    beside: Mapping[str, Path],
+    variables: Mapping[str, str],
+    host_packages: tuple[str, ...] = (),
+) -> Path:
     settings = {
-        "CC": str(toolchain.static().cc),
+        "CC": str(toolchain.static(platform).cc),
         "CFLAGS": " ".join(toolchain.CFLAGS),
         "LDFLAGS": " ".join(toolchain.LDFLAGS),
         **variables,
     }
 
     def make(out: Path) -> None:
-        host.require(*toolchain.HOST_PACKAGES)
-        # Make cannot cope with blanks in a checkout's path, and ccache spares what is unchanged.
+        processes.require(*toolchain.host_packages(platform.architecture), *host_packages)
+        # Make cannot cope with blanks in a folder's path, and ccache spares what is unchanged.
         work = shutil.copytree(source, out / ".work", ignore=shutil.ignore_patterns("out"))
+        for link, target in beside.items():
+            (work / link).symlink_to(target)
         words = [f"{key}={value}" for key, value in settings.items()]
-        host.run(["make", f"-sj{host.JOBS}", "O=out", "DESTDIR=..", *words, "install"], cwd=work)
+        command = ["make", f"-sj{processes.JOBS}", "O=out", "DESTDIR=..", *words, "install"]
+        processes.run(command, cwd=work)
         shutil.rmtree(work)
 
-    return store.cached(name, [source, settings], make)
+    return store.cached(name, [source, beside, settings], make)

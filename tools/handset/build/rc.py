@@ -3,76 +3,15 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handset import paths
-from handset.build import host, store
-from handset.build.tree import Tree
-from handset.errors import Diagnostic, Location
-
-BOOT_SCRIPT = "/init.rc"
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A command or a service option."""
-
-    location: Location
-    words: tuple[str, ...]
-
-    @property
-    def keyword(self) -> str:
-        return self.words[0]
-
-    @property
-    def args(self) -> tuple[str, ...]:
-        return self.words[1:]
-
-
-@dataclass(frozen=True)
-class Action:
-    location: Location
-    event: str
-    conditions: Mapping[str, str]
-    commands: tuple[Statement, ...]
-
-
-@dataclass(frozen=True)
-class Service:
-    location: Location
-    name: str
-    args: tuple[str, ...]
-    valid: bool
-    options: tuple[Statement, ...]
-
-    @property
-    def program(self) -> str:
-        return self.args[0]
-
-    def option(self, *keywords: str) -> Statement | None:
-        """The last option with one of these keywords, which is the one that counts."""
-        return next((o for o in reversed(self.options) if o.keyword in keywords), None)
-
-    @property
-    def context(self) -> Statement | None:
-        return self.option("context", "seclabel")
-
-
-@dataclass(frozen=True)
-class Script:
-    actions: tuple[Action, ...] = ()
-    services: tuple[Service, ...] = ()
-    diagnostics: tuple[Diagnostic, ...] = ()
-
-    def commands(self, *keywords: str) -> Iterator[Statement]:
-        for action in self.actions:
-            yield from (c for c in action.commands if not keywords or c.keyword in keywords)
-
-    def service(self, name: str) -> Service | None:
-        return next((service for service in self.services if service.name == name), None)
+from handset.host import paths, processes, store
+from handset.host.errors import Diagnostic, Location
+from handset.model.script import BOOT_SCRIPT, Action, Script, Service, Statement
+from handset.model.tree import Tree
 
 
 def parser() -> Path:
@@ -80,8 +19,8 @@ def parser() -> Path:
     source = paths.PRODUCT / "init"
 
     def make(out: Path) -> None:
-        host.require("gcc", "libc6-dev", "make")
-        host.run(["make", "-C", source, f"O={out}/obj", f"-j{host.JOBS}", "rcparse"])
+        processes.require("gcc", "libc6-dev", "make")
+        processes.run(["make", "-C", source, f"O={out}/obj", f"-j{processes.JOBS}", "rcparse"])
         (out / "obj/rcparse").rename(out / "rcparse")
         shutil.rmtree(out / "obj")
 
@@ -104,7 +43,7 @@ def parse(tree: Tree, properties: Mapping[str, str]) -> Script:
         entry = tree.find(path)
         return entry.source if entry and entry.source else Path(path)
 
-    return _script(parsed, origin)
+    return replace(_script(parsed, origin), constants=properties)
 
 
 def _stage(tree: Tree, root: Path) -> None:
@@ -121,8 +60,8 @@ def _stage(tree: Tree, root: Path) -> None:
                 staged.write_bytes(found.read())
 
 
-def _run_parser(words: Sequence[host.Word]) -> Any:
-    return json.loads(host.run([parser(), "--json", *words], accept=(0, 1)))
+def _run_parser(words: Sequence[processes.Word]) -> Any:
+    return json.loads(processes.run([parser(), "--json", *words], accept=(0, 1)))
 
 
 def _script(parsed: Any, origin: Callable[[str], Path]) -> Script:

@@ -1,27 +1,21 @@
-"""Cross compilers for the guest: static on musl and a trimmed libselinux, or dynamic on glibc."""
+"""Cross compilers for the guest: static on musl and a trimmed libselinux, or dynamic on glibc.
 
+Of the host they take the compiler alone. Headers and libraries are the guest's own packages.
+"""
+
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from handset.board import BOARD
-from handset.build import debian, host, store
+from handset.host import apt, processes, store
+from handset.model.platform import Architecture, Platform
 
-GCC = f"{BOARD.triplet}-gcc"
-STRIP = f"{BOARD.triplet}-strip"
-HOST_PACKAGES = (
-    "ccache",
-    "gcc",
-    "libc6-dev",
-    "make",
-    f"gcc-{BOARD.triplet}",
-    f"libc6-dev-{BOARD.debian_architecture}-cross",
-)
 CFLAGS = ("-Os", "-ffunction-sections", "-fdata-sections", "-fno-asynchronous-unwind-tables")
 LDFLAGS = ("-s", "-Wl,--gc-sections", "-Wl,--as-needed", "-Wl,--build-id=none")
 
-LIBSELINUX = debian.Source(
+LIBSELINUX = apt.Source(
     "libselinux", "trixie", "ec2d2789f931152d21c1db1eb4bc202ce4eccede34d9be9e360e3b45243cee2c"
 )
 # What needs PCRE2, libsepol, fts or Python. The linker drops the rest that a program leaves unused.
@@ -34,95 +28,126 @@ _LIBSELINUX_FLAGS = (
     "-DHAVE_STRLCPY",
     "-DHAVE_REALLOCARRAY",
 )
+_KERNEL_HEADERS = "linux-libc-dev"
+_GLIBC = ("libc6", "libc6-dev", _KERNEL_HEADERS)
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """A folder with include/, lib/ and `cc`, a compiler that finds them by itself."""
+    """A folder with headers, libraries and `cc`, a compiler that finds them by itself."""
 
     folder: Path
+    architecture: Architecture
+    packages: tuple[apt.Unpacked, ...]  # that its programs may hold code of
 
     @property
     def cc(self) -> Path:
         return self.folder / "cc"
 
+    def program(self, name: str, sources: Sequence[Path], flags: Sequence[str] = ()) -> Path:
+        """One guest program from C files. List its headers too, so that their changes count."""
 
-def static() -> Toolchain:
+        def make(out: Path) -> None:
+            processes.require(*host_packages(self.architecture))
+            strict = ["-std=c17", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
+            units = [path for path in sources if path.suffix != ".h"]
+            processes.run([self.cc, *strict, *CFLAGS, *LDFLAGS, "-o", out / name, *units, *flags])
+
+        inputs = [list(sources), list(flags), self.cc, CFLAGS, LDFLAGS]
+        return store.cached(f"program-{name}", inputs, make, f"compiling {name}") / name
+
+
+def host_packages(architecture: Architecture) -> tuple[str, ...]:
+    """The cross C library is for those who call the compiler themselves."""
+    cross = (f"gcc-{architecture.triplet}", f"libc6-dev-{architecture.name}-cross")
+    return ("ccache", "gcc", "libc6-dev", "make", *cross)
+
+
+def static(platform: Platform) -> Toolchain:
     """Links statically; `-lselinux` works."""
-    musl, libselinux = debian.package("musl-dev"), debian.source(LIBSELINUX)
-    flags = (
+    architecture = platform.architecture
+    musl, kernel = map(platform.archive.package, ("musl-dev", _KERNEL_HEADERS))
+    libselinux = apt.source(LIBSELINUX)
+    script = _compiler_script(
+        architecture,
         '-static -fno-pie -no-pie -nostdinc -isystem "$here/include" -iwithprefix include '
-        '-B"$here/lib" -L"$here/lib"'
+        '-B"$here/lib" -L"$here/lib"',
     )
 
     def make(out: Path) -> None:
-        host.require(*HOST_PACKAGES)
-        shutil.copytree(musl / "usr/include" / BOARD.musl_triplet, out / "include")
-        shutil.copytree(musl / "usr/lib" / BOARD.musl_triplet, out / "lib", symlinks=True)
-        for name in ("asm", "asm-generic", "linux", "mtd"):
-            shutil.copytree(Path("/usr", BOARD.triplet, "include", name), out / "include" / name)
-        shutil.copytree(libselinux / "include/selinux", out / "include/selinux")
-        _write_compiler(out, flags)
-        _build_libselinux(libselinux, out)
+        processes.require(*host_packages(architecture))
+        shutil.copytree(musl.files / "usr/include" / architecture.musl_triplet, out / "include")
+        libraries = musl.files / "usr/lib" / architecture.musl_triplet
+        shutil.copytree(libraries, out / "lib", symlinks=True)
+        _overlay([kernel], out / "kernel")
+        for name in (f"{architecture.triplet}/asm", "asm-generic", "linux", "mtd"):
+            shutil.copytree(out / "kernel/usr/include" / name, out / "include" / Path(name).name)
+        shutil.rmtree(out / "kernel")
+        shutil.copytree(libselinux.files / "include/selinux", out / "include/selinux")
+        _write_compiler(out, script)
+        _build_libselinux(libselinux.files, architecture, out)
 
-    inputs = [musl, libselinux, flags, CFLAGS, _LIBSELINUX_FLAGS, _LIBSELINUX_LEFT_OUT]
-    return Toolchain(store.cached("musl", inputs, make, "building libselinux"))
+    sources = [musl.files, kernel.files, libselinux.files]
+    inputs = [sources, script, CFLAGS, _LIBSELINUX_FLAGS, _LIBSELINUX_LEFT_OUT]
+    folder = store.cached("musl", inputs, make, "building libselinux")
+    return Toolchain(folder, architecture, (musl, libselinux))
 
 
-def dynamic(*packages: str) -> Toolchain:
+def dynamic(platform: Platform, *packages: str) -> Toolchain:
     """Links against glibc and these Debian packages: name each -dev package and its library."""
-    unpacked = [debian.package(name) for name in packages]
-    flags = '-isystem "$here/include" -L"$here/lib" -Wl,--allow-shlib-undefined'
+    architecture, triplet = platform.architecture, platform.architecture.triplet
+    unpacked = tuple(map(platform.archive.package, (*_GLIBC, *packages)))
+    # Debian's cross compilers look in /usr/TRIPLET before any sysroot, so each path is given.
+    flags = ['--sysroot="$here" -nostdinc -iwithprefix include']
+    flags += [f'-idirafter "$here/usr/include{folder}"' for folder in (f"/{triplet}", "")]
+    flags += [f'-{option}"$here/usr/lib/{triplet}"' for option in ("B", "L", "Wl,-rpath-link,")]
+    flags += [f'-L"$here/lib/{triplet}" -Wl,--allow-shlib-undefined']
+    # The host's compiler has the defaults of the host's release.
+    flags += ["-U_TIME_BITS -U_FILE_OFFSET_BITS"]
+    flags += ["-D_TIME_BITS=64 -D_FILE_OFFSET_BITS=64"] * platform.widens_time
+    script = _compiler_script(architecture, " ".join(flags))
 
     def make(out: Path) -> None:
-        (out / "include").mkdir()
-        (out / "lib").mkdir()
-        for files in unpacked:
-            for headers in (files / "usr/include", files / "usr/include" / BOARD.triplet):
-                if headers.is_dir():
-                    shutil.copytree(headers, out / "include", dirs_exist_ok=True)
-            for library in files.glob(f"**/lib/{BOARD.triplet}/lib*"):
-                if library.is_symlink():
-                    (out / "lib" / library.name).symlink_to(library.readlink().name)
-                elif library.is_file():
-                    shutil.copy(library, out / "lib")
-        _write_compiler(out, flags)
+        (out / "usr/lib").mkdir(parents=True)
+        (out / "lib").symlink_to("usr/lib")
+        _overlay(unpacked, out)
+        _write_compiler(out, script)
 
-    return Toolchain(store.cached("glibc", [unpacked, flags], make))
+    folder = store.cached("sysroot", [[package.files for package in unpacked], script], make)
+    return Toolchain(folder, architecture, unpacked[len(_GLIBC) :])
 
 
-def program(
-    name: str,
-    sources: Sequence[Path],
-    flags: Sequence[str] = (),
-    toolchain: Toolchain | None = None,
-) -> Path:
-    """One guest program from C files. List its headers too, so that their changes count."""
-    compiler = (toolchain or static()).cc
-
-    def make(out: Path) -> None:
-        host.require(*HOST_PACKAGES)
-        strict = ["-std=c17", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
-        units = [path for path in sources if path.suffix != ".h"]
-        host.run([compiler, *strict, *CFLAGS, *LDFLAGS, "-o", out / name, *units, *flags])
-
-    inputs = [list(sources), list(flags), compiler, CFLAGS, LDFLAGS]
-    return store.cached(f"program-{name}", inputs, make, f"compiling {name}") / name
+def _overlay(packages: Sequence[apt.Unpacked], root: Path) -> None:
+    """Copies packages into `root`, with absolute links turned to point within it."""
+    root.mkdir(exist_ok=True)
+    for package in packages:
+        for top in ("lib", "usr/include", "usr/lib"):
+            if (package.files / top).is_dir():
+                (root / top).mkdir(parents=True, exist_ok=True)
+                processes.run(["cp", "-a", f"{package.files / top}/.", f"{root / top}/"])
+    for link in (root / "usr").rglob("*"):
+        if link.is_symlink() and (target := link.readlink()).is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
 
 
-def _write_compiler(out: Path, flags: str) -> None:
-    board = " ".join(BOARD.compiler_flags)
-    script = out / "cc"
-    script.write_text(f'#!/bin/sh\nhere=${{0%/*}}\nexec {GCC} {board} {flags} "$@"\n')
-    script.chmod(0o755)
+def _compiler_script(architecture: Architecture, flags: str) -> str:
+    words = " ".join([f"{architecture.triplet}-gcc", *architecture.compiler_flags, flags])
+    return f'#!/bin/sh\nhere=${{0%/*}}\nexec {words} "$@"\n'
 
 
-def _build_libselinux(source: Path, out: Path) -> None:
+def _write_compiler(out: Path, script: str) -> None:
+    (out / "cc").write_text(script)
+    (out / "cc").chmod(0o755)
+
+
+def _build_libselinux(source: Path, architecture: Architecture, out: Path) -> None:
     objects = out / "objects"
     objects.mkdir()
     units = sorted((source / "src").glob("*.c"))
     units = [path for path in units if not path.name.startswith(_LIBSELINUX_LEFT_OUT)]
     names = f"-ffile-prefix-map={source}=."
-    host.run([out / "cc", *CFLAGS, *_LIBSELINUX_FLAGS, names, "-c", *units], cwd=objects)
-    host.run([f"{BOARD.triplet}-ar", "rcsD", out / "lib/libselinux.a", *sorted(objects.iterdir())])
+    processes.run([out / "cc", *CFLAGS, *_LIBSELINUX_FLAGS, names, "-c", *units], cwd=objects)
+    archiver = f"{architecture.triplet}-ar"
+    processes.run([archiver, "rcsD", out / "lib/libselinux.a", *sorted(objects.iterdir())])
     shutil.rmtree(objects)

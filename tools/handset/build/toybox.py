@@ -4,9 +4,11 @@ import re
 import shutil
 from pathlib import Path
 
-from handset.build import debian, host, store, toolchain
+from handset.build import toolchain
+from handset.host import apt, processes, store
+from handset.model.platform import Platform
 
-SOURCE = debian.Source(
+SOURCE = apt.Source(
     "toybox", "bookworm", "16fb5967531e88ca33b8c9142376987617ebe52e34e2b3f3a779603674b7d07c"
 )
 # On top of its default configuration.
@@ -19,19 +21,20 @@ SELINUX = (
 REMOVED = ("REBOOT", "RESTORECON", "LOGIN", "MKPASSWD", "PASSWD", "SU")
 
 
-def build(selinux: bool = True) -> Path:
+def build(platform: Platform, selinux: bool = True) -> Path:
     """A folder with toybox and a link to it for each command."""
-    source, compiler = debian.source(SOURCE), toolchain.static().cc
+    source, compiler = apt.source(SOURCE).files, toolchain.static(platform).cc
     settings = dict.fromkeys(ADDED, True) | dict.fromkeys(REMOVED, False)
     settings |= dict.fromkeys(SELINUX, selinux) | {"TOYBOX_LSM_NONE": not selinux}
 
     def make(out: Path) -> None:
-        host.require(*toolchain.HOST_PACKAGES)
+        processes.require(*toolchain.host_packages(platform.architecture))
         work = shutil.copytree(source, out / ".work", symlinks=True)
-        env = {"CC": str(compiler), "STRIP": toolchain.STRIP, "LDFLAGS": "-Wl,--build-id=none"}
-        host.run(["make", "defconfig"], cwd=work, env=env)
+        strip = f"{platform.architecture.triplet}-strip"
+        env = {"CC": str(compiler), "STRIP": strip, "LDFLAGS": "-Wl,--build-id=none"}
+        processes.run(["make", "defconfig"], cwd=work, env=env)
         _configure(work / ".config", settings)
-        host.run(["make", "install_flat"], cwd=work, env={**env, "PREFIX": str(out)})
+        processes.run(["make", "install_flat"], cwd=work, env={**env, "PREFIX": str(out)})
         shutil.rmtree(work)
 
     return store.cached("toybox", [source, compiler, settings], make)

@@ -5,25 +5,24 @@ mounted, labelled and loaded when it runs. What depends on a value unknown befor
 passed over. An error is something that will fail; a warning is something that may.
 """
 
-from handset.build.product import Product
 from handset.check import commands, configuration, services
 from handset.check.findings import Findings
 from handset.check.guest import Guest
-from handset.check.timeline import Timeline
-from handset.errors import Diagnostic
+from handset.host.errors import Diagnostic
+from handset.model.timeline import Timeline
+from handset.policy.blueprint import Blueprint
 
 
-def run(product: Product) -> list[Diagnostic]:
+def run(blueprint: Blueprint, permissive: bool = False) -> list[Diagnostic]:
     """With those of the rc parser and the policy compiler, by file and line."""
-    findings = Findings(product)
-    guest, timeline = Guest(product, findings), Timeline(product)
+    findings = Findings(blueprint)
+    guest, timeline = Guest(blueprint, findings, permissive), Timeline(blueprint.script)
     configuration.check(guest, timeline)
     for command in timeline.commands():
         commands.play(guest, command)
-    for service in product.script.services:
+    for service in blueprint.script.services:
         services.start(guest, service)
-        for option in service.options:
-            if option.keyword == "onrestart":
-                commands.play(guest, timeline.expanded(option.location, option.args))
-    found = [*product.script.diagnostics, *product.policy.warnings, *findings.all()]
+        for command in service.on_restart():
+            commands.play(guest, timeline.expanded(command))
+    found = [*blueprint.script.diagnostics, *blueprint.policy.warnings, *findings.all()]
     return sorted(dict.fromkeys(found), key=lambda diagnostic: diagnostic.location)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from handset.build.rc import Service, Statement
 from handset.check import file_commands, labelling, mounting, services
 from handset.check.guest import Guest, need
-from handset.check.timeline import is_known
-from handset.errors import did_you_mean
-from handset.policy.query import type_of
+from handset.host.errors import did_you_mean
+from handset.model.labels import type_of
+from handset.model.script import Service, Statement
+from handset.model.timeline import is_known
 
 _OWN_CONTEXT = re.compile(r"/proc/(1|self|thread-self)/attr/current")
 _CONTROL = {"ctl.start": "start", "ctl.stop": "stop", "ctl.restart": "restart"}
@@ -64,7 +64,7 @@ def _setcon(guest: Guest, command: Statement) -> None:
 def _setenforce(guest: Guest, command: Statement) -> None:
     guest.require_policy(command.location, "setenforce")
     # init leaves the mode alone if it is the one asked for.
-    if command.args[0] in ("0", "false", "off") and not guest.product.options.permissive:
+    if command.args[0] in ("0", "false", "off") and not guest.is_permissive:
         needs = [need(guest.init, "security_t", "security", "setenforce")]
         hint = "boot with --permissive, or write `permissive foo_t;` for one domain"
         guest.require(command.location, "init cannot leave enforcing mode", needs, hint)
@@ -85,7 +85,7 @@ def _setsebool(guest: Guest, command: Statement) -> None:
 
 
 def _service(guest: Guest, command: Statement, verb: str | None = None) -> None:
-    name, script = command.args[-1], guest.product.script
+    name, script = command.args[-1], guest.blueprint.script
     service = script.service(name)
     if service is None:
         hint = did_you_mean(name, (s.name for s in script.services))
@@ -110,7 +110,7 @@ def _export(guest: Guest, command: Statement) -> None:
 
 
 def _class_start(guest: Guest, command: Statement) -> None:
-    for service in guest.product.script.services:
+    for service in guest.blueprint.script.services:
         if command.args[0] in classes_of(service) and not service.option("disabled"):
             services.start(guest, service, command.location)
 

@@ -1,13 +1,13 @@
 """What can be told without playing the script: idle sections, and the files that init reads."""
 
-from handset.build.rc import BOOT_SCRIPT
 from handset.check.commands import classes_of
 from handset.check.guest import Guest
-from handset.check.timeline import Timeline, is_known
-from handset.errors import Location, did_you_mean
-from handset.policy import query_properties
-from handset.policy.compile import source_files
-from handset.text import read_text
+from handset.host.errors import Location, did_you_mean
+from handset.host.text import read_text
+from handset.model.script import BOOT_SCRIPT
+from handset.model.timeline import Timeline, is_known
+from handset.policy.sources import Sources
+from handset.selinux import property_contexts
 
 
 def check(guest: Guest, timeline: Timeline) -> None:
@@ -23,14 +23,14 @@ def check(guest: Guest, timeline: Timeline) -> None:
 
 def _check_events(guest: Guest, timeline: Timeline) -> None:
     raised = timeline.raised
-    for action in guest.product.script.actions if is_known(*raised) else ():
+    for action in guest.blueprint.script.actions if is_known(*raised) else ():
         if action.event and action.event not in raised:
             hint = did_you_mean(action.event, raised) or f"raise it with `trigger {action.event}`"
             guest.findings.warning(action.location, f"nothing triggers {action.event}", hint)
 
 
 def _check_classes(guest: Guest) -> None:
-    script = guest.product.script
+    script = guest.blueprint.script
     started = {command.args[-1] for command in script.commands("class_start", "class_restart")}
     named = {command.args[-1] for command in script.commands("start", "exec_start", "setprop")}
     for service in script.services if is_known(*started) else ():
@@ -44,7 +44,7 @@ def _check_classes(guest: Guest) -> None:
 
 
 def _check_node_owners(guest: Guest) -> None:
-    entry = guest.product.tree.find("/ueventd.rc")
+    entry = guest.blueprint.tree.find("/ueventd.rc")
     if entry and entry.source:
         for number, line in enumerate(read_text(entry.source).split("\n"), 1):
             words = line.partition("#")[0].split()
@@ -54,10 +54,10 @@ def _check_node_owners(guest: Guest) -> None:
 
 
 def _check_loadpolicy(guest: Guest) -> None:
-    options, script = guest.product.options, guest.product.tree.find(BOOT_SCRIPT)
+    script = guest.blueprint.tree.find(BOOT_SCRIPT)
     if guest.awaited_policy is None and script and script.source:
         guest.findings.add(
-            "warning" if options.permissive and options.variant != "user" else "error",
+            "warning" if guest.is_permissive else "error",
             Location(script.source, 1),
             "the script never loads a policy, and init starts no service without one",
             "begin `on init` with `mount selinuxfs selinuxfs /selinux` and `loadpolicy /se-policy`",
@@ -65,8 +65,8 @@ def _check_loadpolicy(guest: Guest) -> None:
 
 
 def _check_property_contexts(guest: Guest) -> None:
-    for path in source_files(guest.product.device.sepolicy, "property_contexts"):
-        for number, rule in query_properties.read_lines(read_text(path)):
+    for path in Sources(guest.blueprint.device.layers).context_files("property_contexts"):
+        for number, rule in property_contexts.read_lines(read_text(path)):
             if rule is None:
                 hint = "for example: foo. system_u:object_r:foo_prop_t"
                 message = "expected NAME CONTEXT [exact|prefix]"
@@ -76,9 +76,9 @@ def _check_property_contexts(guest: Guest) -> None:
 
 
 def _check_file_types(guest: Guest) -> None:
-    policy, device = guest.policy, guest.product.device
+    policy, device = guest.policy, guest.blueprint.device
     file_types = policy.expand("file_type")
-    for rule in guest.product.policy.labels.rules:
+    for rule in guest.blueprint.policy.labels.rules:
         ours = rule.location.path.is_relative_to(device.sepolicy)
         if ours and rule.type and policy.has_type(rule.type):
             name = policy.primary(rule.type)
@@ -92,7 +92,7 @@ def _check_file_types(guest: Guest) -> None:
 
 
 def _check_stray_sources(guest: Guest) -> None:
-    device = guest.product.device
+    device = guest.blueprint.device
     for pattern in ("*.te", "*.sp", "*_contexts"):
         for path in device.folder.glob(pattern):
             hint = f"move it into {Location(device.sepolicy)}"

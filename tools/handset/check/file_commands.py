@@ -3,12 +3,12 @@
 import posixpath
 from dataclasses import replace
 
-from handset.build.rc import Statement
-from handset.build.tree import Entry
-from handset.check.files import CLASS_OF
 from handset.check.guest import Guest, need
-from handset.check.timeline import is_known
-from handset.errors import Location
+from handset.host.errors import Location
+from handset.model.namespace import KIND_OF
+from handset.model.script import Statement
+from handset.model.timeline import is_known
+from handset.model.tree import Entry
 
 
 def _mkdir(guest: Guest, command: Statement) -> None:
@@ -73,12 +73,12 @@ def _fill(guest: Guest, location: Location, written: str, entry: Entry) -> None:
     elif (old or fs_type in ("proc", "sysfs")) and _is_changeable(guest, location, path):
         if old and old.kind == "file":
             files.tree.entries[path] = replace(old, source=entry.source, content=entry.content)
-        needs = [need(guest.init, files.label(path), "file", "open write")]
+        needs = [need(guest.init, guest.labels.actual(path), "file", "open write")]
         guest.require(location, f"init cannot write {path}", needs, severity="warning")
 
 
 def _create(guest: Guest, location: Location, path: str, entry: Entry) -> None:
-    files, parent, cls = guest.files, posixpath.dirname(path), CLASS_OF[entry.kind]
+    files, parent, cls = guest.files, posixpath.dirname(path), KIND_OF[entry.kind]
     if not _is_changeable(guest, location, path):
         return
     if files.is_modelled(path) and parent not in files.tree.entries:
@@ -86,8 +86,8 @@ def _create(guest: Guest, location: Location, path: str, entry: Entry) -> None:
         guest.findings.warning(location, f"nothing has made {parent} yet", hint)
     elif files.is_modelled(path):
         needs = [
-            need(guest.init, files.label(parent, "dir"), "dir", "search write add_name"),
-            need(guest.init, files.label_for_new(path, cls), cls, "create"),
+            need(guest.init, guest.labels.actual(parent, "dir"), "dir", "search write add_name"),
+            need(guest.init, guest.labels.when_init_makes(path, cls), cls, "create"),
         ]
         guest.require(location, f"init cannot make {path}", needs, severity="warning")
     files.make(path, entry)
@@ -99,7 +99,7 @@ def _is_changeable(guest: Guest, location: Location, path: str) -> bool:
         hint = guest.unmounted_hint(image, "move this line to `on post-fs-data`")
         guest.findings.warning(location, f"{path} is used before {image} is mounted", hint)
         return False
-    if files.is_read_only(path):
+    if files.mount_of(path).is_read_only:
         hint = "put the file into the device folder, and its owner and mode into device.toml"
         guest.findings.warning(location, f"{path} is on a read-only file system", hint)
         return False

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from handset.build.product import Product
-from handset.errors import Diagnostic, Location
-from handset.explain.atlas import Atlas
-from handset.explain.layout import listed
+from handset.explain.formatting import listed
+from handset.explain.label_index import LabelIndex
 from handset.explain.remedy import Access, Advisor, as_hint
-from handset.policy.query import braced
+from handset.host.errors import Diagnostic, Location
+from handset.policy.blueprint import Blueprint
+from handset.selinux.query import braced
 
 Severity = Literal["error", "warning"]
 
@@ -23,8 +23,8 @@ class _Refusal:
 
 
 class Findings:
-    def __init__(self, product: Product) -> None:
-        self._product = product
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
         self._diagnostics: list[Diagnostic] = []
         self._refusals: list[_Refusal] = []
 
@@ -45,7 +45,9 @@ class Findings:
 
     def all(self) -> list[Diagnostic]:
         asked = [access for refusal in self._refusals for access in refusal.denied]
-        remedies = Advisor(Atlas(self._product, as_written=True)).advise(asked) if asked else []
+        remedies = (
+            Advisor(LabelIndex(self._blueprint, as_written=True)).advise(asked) if asked else []
+        )
         remedy_for = dict(zip(asked, remedies, strict=True))
         found = list(self._diagnostics)
         for refusal in self._refusals:

@@ -3,14 +3,15 @@
 import posixpath
 from collections.abc import Iterable
 
-from handset.build.product import POLICY, Product
-from handset.check.files import Files
 from handset.check.findings import Findings, Severity
-from handset.check.timeline import is_known
-from handset.errors import HandsetError, Location, did_you_mean
 from handset.explain.remedy import Access
-from handset.policy.mounts import Mounts
-from handset.policy.query import OBJECT_ROLE, Policy, type_of
+from handset.host.errors import HandsetError, Location, did_you_mean
+from handset.model.file_labels import FileLabels
+from handset.model.labels import type_of
+from handset.model.namespace import Namespace
+from handset.model.timeline import is_known
+from handset.policy.blueprint import POLICY, Blueprint
+from handset.selinux.query import OBJECT_ROLE, Policy
 
 _KERNEL = "kernel_t"
 _ACCOUNT_FILES = {"user": "/passwd", "group": "/group"}
@@ -26,19 +27,26 @@ def need(
 
 
 class Guest:
-    def __init__(self, product: Product, findings: Findings) -> None:
-        self.product, self.findings = product, findings
+    def __init__(self, blueprint: Blueprint, findings: Findings, permissive: bool) -> None:
+        self.blueprint, self.findings = blueprint, findings
         self.policy = self._policy_to_load()
-        self.files = Files(product, self.policy)
-        self.has_selinux = product.options.kernel != "off"
-        loads = [command.location for command in product.script.commands("loadpolicy")]
+        self.files = Namespace(blueprint.tree)
+        self.labels = FileLabels(
+            self.files,
+            blueprint.policy.labels,
+            self.policy.file_systems,
+            blueprint.kernel.has_path_labels,
+            self.policy.is_valid,
+        )
+        self.has_selinux = blueprint.kernel.has_selinux
+        loads = [command.location for command in blueprint.script.commands("loadpolicy")]
         # The line that will load the policy, until it has run.
         self.awaited_policy: Location | None = loads[0] if loads and self.has_selinux else None
         self.init: str | None = self.policy.context(_KERNEL) if loads else None
         self.started: set[str] = set()
         self.exported: dict[str, str] = {}
         self.accounts = {kind: self._read_ids(path) for kind, path in _ACCOUNT_FILES.items()}
-        self._is_permissive = product.options.permissive and product.options.variant != "user"
+        self.is_permissive = permissive and blueprint.device.variant != "user"
 
     def require(
         self,
@@ -51,7 +59,7 @@ class Guest:
         """Reports what the policy denies of `needs`, in one message. True if it denies nothing."""
         denied = [access for access in map(self.denied, needs) if access]
         if denied:
-            severity = "warning" if self._is_permissive else severity
+            severity = "warning" if self.is_permissive else severity
             self.findings.refusal(severity, location, consequence, denied, hint)
         return not denied
 
@@ -88,9 +96,8 @@ class Guest:
         if name.isascii() and name.isdigit():
             return int(name)
         if name not in known and is_known(name):
-            add = (
-                f"add it under [{kind}s] in {Location(self.product.device.folder / 'device.toml')}"
-            )
+            settings = Location(self.blueprint.device.folder / "device.toml")
+            add = f"add it under [{kind}s] in {settings}"
             close = did_you_mean(name, known)
             hint = f"{close} If not, {add}" if close else add
             self.findings.error(location, f"unknown {kind} {name}", hint)
@@ -98,9 +105,7 @@ class Guest:
 
     def unmounted_hint(self, point: str, otherwise: str) -> str:
         """For what comes before its file system is mounted."""
-        if any(
-            mount.point == point for mount in Mounts(self.product.script, self.product.tree).all
-        ):
+        if point in self.blueprint.namespace.mounts:
             return otherwise
         return f"nothing mounts {point}; `import /init.d` brings the product's mounts"
 
@@ -113,7 +118,7 @@ class Guest:
             return f"did you mean {elsewhere[0]}?"
         siblings = {posixpath.basename(p): p for p in self.files.siblings(path)}
         overlay = path[1:] if path.startswith(("/system/", "/data/")) else f"root{path}"
-        put = f"put it at {Location(self.product.device.folder / overlay)}"
+        put = f"put it at {Location(self.blueprint.device.folder / overlay)}"
         put += ", or add its package to device.toml"
         close = did_you_mean(name, siblings)
         return f"{close} If not, {put}" if close else put
@@ -168,22 +173,22 @@ class Guest:
         return f"{close.removesuffix('?')}_t? If not, {declare}" if close else declare
 
     def _te_file(self, name: str) -> Location:
-        return Location(self.product.device.sepolicy / f"{name.removesuffix('_t')}.te")
+        return Location(self.blueprint.device.sepolicy / f"{name.removesuffix('_t')}.te")
 
     def _policy_to_load(self) -> Policy:
         """A device may bring a binary policy of its own."""
-        first = next(self.product.script.commands("loadpolicy"), None)
-        entry = self.product.tree.find(first.args[0] if first else POLICY)
-        if first and entry and entry.source and entry.source != self.product.policy.binary:
+        first = next(self.blueprint.script.commands("loadpolicy"), None)
+        entry = self.blueprint.tree.find(first.args[0] if first else POLICY)
+        if first and entry and entry.source and entry.source != self.blueprint.policy.binary:
             try:
                 return Policy(entry.source)
             except HandsetError:
                 hint = f"the build writes the policy to {POLICY}, unless root/ has that file"
                 self.findings.error(first.location, f"{first.args[0]} is not a binary policy", hint)
-        return Policy(self.product.policy.binary)
+        return Policy(self.blueprint.policy.binary)
 
     def _read_ids(self, path: str) -> dict[str, int]:
-        entry = self.product.tree.find(path)
+        entry = self.blueprint.tree.find(path)
         text = entry.read().decode(errors="replace") if entry and entry.kind == "file" else ""
         rows = [line.split(":") for line in text.splitlines()]
         return {"root": 0} | {r[0]: int(r[2]) for r in rows if len(r) > 2 and r[2].isdecimal()}

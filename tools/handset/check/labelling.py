@@ -1,11 +1,10 @@
 """chcon and restorecon."""
 
-from handset.build.rc import Statement
 from handset.check.guest import Guest, need
-from handset.errors import Location
-from handset.policy.file_contexts import escape
-from handset.policy.mounts import Mount
-from handset.policy.query import type_of
+from handset.host.errors import Location
+from handset.model.labels import escape, type_of
+from handset.model.mounts import Mount
+from handset.model.script import Statement
 
 
 def _chcon(guest: Guest, command: Statement) -> None:
@@ -16,7 +15,7 @@ def _chcon(guest: Guest, command: Statement) -> None:
     mount = files.mount_of(path)
     if not guest.has_selinux or not _is_there(guest, location, path):
         return
-    if not files.holds_labels(mount):
+    if not guest.labels.holds_labels(mount):
         message = f"chcon cannot label {path}: {_why_not(mount)}"
         guest.findings.error(location, message, _other_way(guest, path, mount, command.args[1]))
         return
@@ -24,36 +23,38 @@ def _chcon(guest: Guest, command: Statement) -> None:
     if entry and entry.kind == "symlink":
         hint = f"name {files.tree.resolve(path)} to label the file itself"
         guest.findings.warning(location, f"{path} is a link, and chcon does not follow it", hint)
-    _relabel(guest, location, path, context)
+    _check_relabelling(guest, location, path, context)
+    files.chosen[path] = command.args[1]
 
 
 def _restorecon(guest: Guest, command: Statement) -> None:
     location, files = command.location, guest.files
     guest.require_policy(location, command.keyword)
-    recursive = command.keyword == "restorecon_recursive" or "--recursive" in command.args
-    for written in (word for word in command.args if not word.startswith("--")):
-        top = files.tree.resolve(written, follow_last=False)
+    for top, paths in files.named_by_restorecon(command):
         mount = files.mount_of(top)
-        if not guest.has_selinux or not _is_there(guest, location, top) or mount.name:
+        if not guest.has_selinux or not _is_there(guest, location, top) or mount.rule_set:
             continue
-        below = [path for path, _ in files.tree.below(top)] if recursive else []
-        for path in (top, *(path for path in below if files.mount_of(path) == mount)):
-            old, new = files.label(path), files.intended_label(path, files.class_of(path))
+        for path in paths:
+            old, new = (
+                guest.labels.actual(path),
+                guest.labels.intended(path, files.likely_kind(path)),
+            )
             if new is None or (old and guest.policy.primary(old) == guest.policy.primary(new)):
                 continue
-            if not files.holds_labels(mount):
+            if not guest.labels.holds_labels(mount):
                 message = f"restorecon cannot make {path} {type_of(new)}: {_why_not(mount)}"
                 guest.findings.error(location, message, "remove this line")
                 break
-            _relabel(guest, location, path, new)
+            _check_relabelling(guest, location, path, new)
+            files.restore(path)
 
 
-def _relabel(guest: Guest, location: Location, path: str, new: str | None) -> None:
-    files, cls = guest.files, guest.files.class_of(path)
+def _check_relabelling(guest: Guest, location: Location, path: str, new: str | None) -> None:
+    files, cls = guest.files, guest.files.likely_kind(path)
     needs = [
-        need(guest.init, files.label(path), cls, "relabelfrom"),
+        need(guest.init, guest.labels.actual(path), cls, "relabelfrom"),
         need(guest.init, new, cls, "relabelto"),
-        need(new, files.file_system_label(files.mount_of(path)), "filesystem", "associate"),
+        need(new, guest.labels.of_file_system(files.mount_of(path)), "filesystem", "associate"),
     ]
     if new:
         name, hint = type_of(new), ""
@@ -62,13 +63,12 @@ def _relabel(guest: Guest, location: Location, path: str, new: str | None) -> No
             if name in guest.policy.expand("domain"):
                 hint = f"{name} is a domain; its program's type is {name.removesuffix('_t')}_exec_t"
         guest.require(location, f"init cannot label {path} as {name}", needs, hint)
-    files.set_label(path, new)
 
 
 def _is_there(guest: Guest, location: Location, path: str) -> bool:
     files = guest.files
     if image := files.awaited_image(path):
-        later = [m for m in guest.product.policy.mounts if m.point == image]
+        later = [m for m in guest.blueprint.policy.mounts if m.point == image]
         message, hint = f"{path} is not there yet: {image} is not mounted", ""
         if later:
             message += ", and cannot hold labels when it is"
@@ -82,7 +82,7 @@ def _is_there(guest: Guest, location: Location, path: str) -> bool:
 
 
 def _why_not(mount: Mount) -> str:
-    if mount.option("context"):
+    if mount.context:
         return f"{mount.point} is mounted with context=, which fixes every label"
     return f"{mount.point} is {mount.fs_type}, which cannot hold labels"
 
@@ -91,8 +91,8 @@ def _other_way(guest: Guest, path: str, mount: Mount, context: str) -> str:
     entry = guest.files.tree.entries.get(path)
     if entry and entry.kind == "file" and entry.mode & 0o111:
         return "give its service the option `context`; the build then labels the program"
-    if mount.name:
-        file = Location(guest.product.device.sepolicy / "file_contexts")
+    if mount.rule_set:
+        file = Location(guest.blueprint.device.sepolicy / "file_contexts")
         return f"add to {file}: {escape(path)} {context}"
     return "all its files have one label; the mount option context= chooses it"
 

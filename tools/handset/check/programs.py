@@ -4,15 +4,13 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
-from handset.board import BOARD
 from handset.build import elf
-from handset.build.tree import Entry
 from handset.check.findings import Severity
 from handset.check.guest import Guest
-from handset.errors import Location
+from handset.host.errors import Location
+from handset.model.tree import Entry
 
 _MACHINES = {3: "x86", 8: "MIPS", 40: "32-bit ARM", 62: "x86-64", 183: "arm64", 243: "RISC-V"}
-_LIBRARY_FOLDERS = (f"/lib/{BOARD.triplet}", f"/usr/lib/{BOARD.triplet}", "/lib", "/usr/lib")
 _MAX_INTERPRETERS = 4  # the kernel's limit on scripts that interpret scripts
 
 
@@ -58,6 +56,7 @@ class _Loader:
     def __init__(self, guest: Guest, runner: Runner, program: Program) -> None:
         self._guest, self._files = guest, guest.files
         self._runner, self._program = runner, program
+        self._architecture = guest.blueprint.device.board.architecture
 
     def load(self, written: str, title: str) -> bool:
         """`title` names the file in messages. False if the model does not have it."""
@@ -76,7 +75,7 @@ class _Loader:
             elif data.startswith(elf.MAGIC):
                 hint = "it begins like ELF, but is cut short or damaged"
             raise _Unfit(f"{title} is neither a program nor a script", hint)
-        _check_machine(binary, title)
+        self._check_machine(binary, title)
         if binary.interpreter:
             self._link(binary, written)
         return True
@@ -116,7 +115,7 @@ class _Loader:
     def _check_mode(self, entry: Entry, title: str) -> None:
         runner = self._runner
         if not entry.mode & 0o111:
-            ours = entry.source and entry.source.is_relative_to(self._guest.product.device.folder)
+            ours = entry.source and entry.source.is_relative_to(self._guest.blueprint.device.folder)
             hint = f"chmod +x {Location(entry.source)}" if entry.source and ours else ""
             raise _Unfit(f"{title} is not executable", hint or "give it the mode 0755")
         if runner.uid and None not in runner.gids:
@@ -128,20 +127,38 @@ class _Loader:
     def _link(self, binary: elf.Elf, written: str) -> None:
         tree, linker = self._files.tree, binary.interpreter
         if not tree.find(linker):
-            hint = f"link it statically, or with {BOARD.triplet}-gcc against glibc"
+            hint = f"link it statically, or with {self._architecture.triplet}-gcc against glibc"
             raise _Unfit(f"{linker}, the dynamic linker of {written}, is not in the image", hint)
         self._executable(linker, f"{linker}, the dynamic linker of {written},")
-        self._program.libraries.append(tree.resolve(linker))
-        loaded = {posixpath.basename(linker)}
+        triplet = self._architecture.triplet
+        standard = [f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib", "/usr/lib"]
         # The program's search path also serves its libraries if it is an RPATH; assume so.
         inherited = _search_path(binary, tree.resolve(written))
+        loaded = {posixpath.basename(linker): self._library(linker, ["/"], written)[0]}
         pending = [(binary, written)]
         while pending:
             user, path = pending.pop()
-            folders = [*self._runner.library_path, *_search_path(user, path), *inherited]
+            folders = [*self._runner.library_path, *_search_path(user, path), *inherited, *standard]
             for name in (name for name in user.needed if name not in loaded):
-                loaded.add(name)
-                pending.append(self._library(name, [*folders, *_LIBRARY_FOLDERS], path))
+                pending.append(self._library(name, folders, path))
+                loaded[name] = pending[-1][0]
+            self._check_versions(user, path, loaded)
+
+    def _check_versions(self, user: elf.Elf, path: str, loaded: dict[str, elf.Elf]) -> None:
+        for name, version in user.needed_versions:
+            # The linker only warns of a library that has no versions at all.
+            if name in loaded and loaded[name].versions and version not in loaded[name].versions:
+                suite = self._guest.blueprint.device.platform.suite
+                message = f"{path} needs {version} of {name}, which the image's copy lacks"
+                hint = f"link it statically, or against the libraries of Debian {suite}"
+                raise _Unfit(message, f"{hint}; device.toml's `suite` chooses the release")
+
+    def _check_machine(self, binary: elf.Elf, title: str) -> None:
+        wanted = self._architecture.elf_machine
+        if binary.machine != wanted:
+            built_for = _MACHINES.get(binary.machine, f"ELF machine {binary.machine}")
+            message = f"{title} is built for {built_for}, not for {_MACHINES[wanted]}"
+            raise _Unfit(message, f"build it with {self._architecture.triplet}-gcc")
 
     def _library(self, name: str, folders: list[str], user: str) -> tuple[elf.Elf, str]:
         tree, title = self._files.tree, f"{name}, which {user} needs,"
@@ -155,8 +172,10 @@ class _Loader:
             hint = f"the image has {versions[0]}; {hint}" if versions else hint
             raise _Unfit(f"{title} is not in the image", hint)
         # The linker passes over libraries for other machines.
-        binary, path = min(binaries, key=lambda pair: pair[0].machine != BOARD.elf_machine)
-        _check_machine(binary, title)
+        binary, path = min(
+            binaries, key=lambda pair: pair[0].machine != self._architecture.elf_machine
+        )
+        self._check_machine(binary, title)
         self._program.libraries.append(path)
         return binary, path
 
@@ -164,10 +183,3 @@ class _Loader:
 def _search_path(binary: elf.Elf, path: str) -> list[str]:
     origin = posixpath.dirname(path)
     return [re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: origin, text) for text in binary.runpath]
-
-
-def _check_machine(binary: elf.Elf, title: str) -> None:
-    if binary.machine != BOARD.elf_machine:
-        built_for = _MACHINES.get(binary.machine, f"ELF machine {binary.machine}")
-        message = f"{title} is built for {built_for}, not for {_MACHINES[BOARD.elf_machine]}"
-        raise _Unfit(message, f"build it with {BOARD.triplet}-gcc")

@@ -4,14 +4,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from handset.build.rc import Service
 from handset.check.findings import Severity
 from handset.check.guest import Guest, need
 from handset.check.programs import Program
-from handset.check.timeline import is_known
-from handset.errors import Location
-from handset.policy.query import type_of
-from handset.policy.query_properties import PropertyLabels
+from handset.host.errors import Location
+from handset.model.labels import type_of
+from handset.model.script import Service
+from handset.model.timeline import is_known
+from handset.selinux.property_contexts import PropertyLabels
 
 _SOCKET = "/dev/socket/property_service"
 _SHELLS = ("sh", "mksh")
@@ -22,12 +22,12 @@ _SHELL_CALL = re.compile(
 
 
 def check_requests(guest: Guest, service: Service, program: Program | None, domain: str) -> None:
-    entry = guest.product.tree.find("/property_contexts")
+    entry = guest.blueprint.tree.find("/property_contexts")
     requests = list(_requests(guest, service, program))
     if not (requests and entry):
         return
     labels = PropertyLabels(entry.read().decode(errors="replace"))
-    socket = guest.files.intended_label(_SOCKET, "sock_file")
+    socket = guest.labels.intended(_SOCKET, "sock_file")
     reaches_init = not any(
         map(
             guest.denied,

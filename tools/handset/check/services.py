@@ -4,13 +4,13 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from handset.build.rc import Service, Statement
 from handset.check import programs, properties
 from handset.check.guest import Guest, need
 from handset.check.programs import Program, Runner
-from handset.check.timeline import is_known
-from handset.errors import Location
-from handset.policy.query import type_of
+from handset.host.errors import Location
+from handset.model.labels import type_of
+from handset.model.script import Service, Statement
+from handset.model.timeline import is_known
 
 _BEFORE_INIT = ("kernel_t", "init_early_t")
 _FILE_ACCESS = {"r": "read", "w": "write", "rw": "read write"}
@@ -24,14 +24,8 @@ def start(guest: Guest, service: Service, trigger: Location | None = None) -> No
 
 
 def run_once(guest: Guest, command: Statement) -> None:
-    """`exec [CONTEXT [USER [GROUP...]]] -- PROGRAM...` is a service without a name."""
-    at, args = command.location, command.args
-    end = args.index("--") if "--" in args else -1
-    before = args[: max(end, 0)]
-    given = (("context", *before[:1]), ("user", *before[1:2]), ("group", *before[2:]))
-    options = tuple(Statement(at, words) for words in given if words[1:] not in ((), ("-",)))
-    if args[end + 1 :]:
-        _Start(guest, Service(at, "", args[end + 1 :], True, options), args[end + 1]).check(at)
+    if service := Service.of_exec(command):
+        _Start(guest, service, service.program).check(command.location)
 
 
 @dataclass
@@ -58,9 +52,12 @@ class _Start:
                 self._socket(option, domain)
             elif option.keyword == "file" and domain and is_known(option.args[0]):
                 self._file(option, domain)
-            elif option.keyword.startswith("memcg.") and not guest.product.options.kernel_image:
-                message = f"{self.title} will not start: the handset's kernel has no memory cgroup"
-                guest.findings.error(option.location, message, "`rlimit as` limits each process")
+            elif option.keyword.startswith("memcg.") and guest.blueprint.kernel.lacks("MEMCG"):
+                message = f"{self.title} will not start: the kernel has no memory cgroup"
+                hint = (
+                    "use `rlimit as`, or add CONFIG_CGROUPS=y and CONFIG_MEMCG=y to kernel.config"
+                )
+                guest.findings.error(option.location, message, hint)
         if domain:
             self._capabilities(domain)
             properties.check_requests(guest, service, program, domain)
@@ -97,19 +94,17 @@ class _Start:
         if not self.service.name:
             hint = f"name a domain: exec {context} -- ..."
         if not guest.policy.has_type(f"{stem}_t"):
-            te = Location(guest.product.device.sepolicy / f"{stem}.te")
+            te = Location(guest.blueprint.device.sepolicy / f"{stem}.te")
             hint += f", and `daemon_domain({stem})` in {te}"
         message = f"{self.title} would stay in init's domain, {type_of(domain)}: init refuses that"
         guest.findings.error((option or self.service).location, message, hint)
         return None
 
     def _by_transition(self, path: str) -> str | None:
-        guest, files, init = self.guest, self.guest.files, self.guest.init
-        actual = files.label(path)
-        if init is None or actual is None:
+        guest, init = self.guest, self.guest.init
+        if init is None or guest.labels.actual(path) is None:
             return None
-        # Where a file system has one label, init asks file_contexts.
-        for label in filter(None, (actual, files.intended_label(path, "file"))):
+        for label in guest.labels.for_transition(path):
             domain = guest.policy.transition(init, label, "process")
             if domain is None:
                 self._report_invalid_transition(init, label)
@@ -126,7 +121,7 @@ class _Start:
             self.guest.context(self.service.location, context, of_process=True)
 
     def _can_enter(self, domain: str, program: Program | None) -> bool:
-        guest, files, init = self.guest, self.guest.files, self.guest.init
+        guest, init = self.guest, self.guest.init
         at = (self.service.context or self.service).location
         consequence = f"{self.title} cannot enter {type_of(domain)}"
         transition = need(init, domain, "process", "transition")
@@ -141,13 +136,15 @@ class _Start:
         if not self._may_change_domain_on(program.path, domain):
             return False
         loaded = [program.path, *program.interpreters]
-        needs += [need(init, files.label(path), "file", "execute open read") for path in loaded]
-        needs.append(need(domain, files.label(program.path), "file", "entrypoint"))
+        needs += [
+            need(init, guest.labels.actual(path), "file", "execute open read") for path in loaded
+        ]
+        needs.append(need(domain, guest.labels.actual(program.path), "file", "entrypoint"))
         if not guest.require(at, consequence, needs):
             return False
-        needs = [need(domain, files.label(loaded[-1]), "file", "execute map read")]
+        needs = [need(domain, guest.labels.actual(loaded[-1]), "file", "execute map read")]
         needs += [
-            need(domain, files.label(path), "file", "execute map open read")
+            need(domain, guest.labels.actual(path), "file", "execute map open read")
             for path in program.libraries
         ]
         return guest.require(at, f"{self.title} cannot load its code", dict.fromkeys(needs))
@@ -177,7 +174,7 @@ class _Start:
         cls = "unix_dgram_socket" if base == "dgram" else "unix_stream_socket"
         set_up = "create bind" + " listen" * ("listen" in flags) + " setopt" * ("passcred" in flags)
         path = f"/dev/socket/{name}"
-        file = guest.files.intended_label(path, "sock_file")
+        file = guest.labels.intended(path, "sock_file")
         needs = [need(init, label, cls, set_up), need(init, file, "sock_file", "create setattr")]
         if guest.require(at, f"init cannot make the socket {name}", needs):
             # Without read and write, the kernel takes the descriptor away at exec.
@@ -189,7 +186,7 @@ class _Start:
     def _file(self, option: Statement, domain: str) -> None:
         guest, files = self.guest, self.guest.files
         path, access = files.tree.resolve(option.args[0]), _FILE_ACCESS[option.args[1]]
-        label, cls = files.label(path), files.class_of(path)
+        label, cls = guest.labels.actual(path), files.likely_kind(path)
         needs = [need(guest.init, label, cls, f"open {access}"), need(domain, label, cls, access)]
         guest.require(option.location, f"init cannot hand {path} to {self.title}", needs)
 

@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from handset import progress, venv
 from handset.bench import journal, report, runner, suites, table
 from handset.bench.arguments import positive
 from handset.bench.model import Clock, Plan, Run
-from handset.build import store
-from handset.errors import UsageError
-from handset.options import Options, add_common_arguments
+from handset.bench.setup import Setup
+from handset.commands.options import Options, add_common_arguments
+from handset.host import progress, store, venv
+from handset.host.errors import UsageError
+from handset.target.qemu.options import BootOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,17 +45,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace, options: Options) -> int:
     suite = suites.discover()[args.suite]
-    clock = _clock(args.suite, suite, options)
-    if options.permissive:
+    clock = _clock(args.suite, suite, options.boot)
+    if options.boot.permissive:
         raise UsageError("benchmarks measure an enforcing handset", "leave out --permissive")
     for module in ("scipy", "matplotlib"):
         venv.make_importable("bench", module)
     from handset.bench import chart  # needs matplotlib
 
     args.out.mkdir(parents=True, exist_ok=True)
-    plan: Plan = suite.plan(args, replace(options, icount=clock == "icount"))
+    boot = replace(options.boot, icount=clock == "icount")
+    setup = Setup(options.recipe.with_agent(), boot, options.checked)
+    boot.check_against(setup.product.device.board)
+    plan: Plan = suite.plan(args, setup)
     stem = args.out / f"{args.suite}-{clock}"
-    with journal.resume(stem.with_suffix(f".{fingerprint(plan, options)}.partial")) as finished:
+    with journal.resume(stem.with_suffix(f".{fingerprint(plan, setup)}.partial")) as finished:
         runs = runner.measure(plan, args.runs or plan.runs, finished)
         result = report.summarise(args.suite, clock, plan, runs)
         result.facts.update(_circumstances(runs))
@@ -65,15 +69,16 @@ def main(args: argparse.Namespace, options: Options) -> int:
     return 1 if result.invalid_runs else 0
 
 
-def fingerprint(plan: Plan, options: Options) -> str:
+def fingerprint(plan: Plan, setup: Setup) -> str:
     """Differs whenever samples would not be of the same thing."""
     subjects = [[subject.name, list(subject.inputs)] for subject in plan.subjects]
     metrics = [[metric.name, metric.unit] for metric in plan.metrics]
-    machine = [options.variant, options.cpus, options.memory, options.append, options.seed]
+    options = setup.boot
+    machine = [setup.recipe.variant, options.cpus, options.memory, options.append, options.seed]
     return store.digest([subjects, metrics, plan.facts, machine, _host()])
 
 
-def _clock(name: str, suite: ModuleType, options: Options) -> Clock:
+def _clock(name: str, suite: ModuleType, options: BootOptions) -> Clock:
     clocks: Sequence[Clock] = suite.CLOCKS
     if options.icount and "icount" not in clocks:
         raise UsageError(f"{name} measures by the wall clock only", "leave out --icount")

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from handset import progress
-from handset.build import product
-from handset.options import Options
-from handset.vm import machine, report
-from handset.vm.guest import POLL_SECONDS, Guest
+from handset.commands import boot_report
+from handset.commands.options import Options
+from handset.host import progress
+from handset.target.qemu import machine
+from handset.target.qemu.guest import POLL_SECONDS, Guest
 
 STDIN, STDOUT = 0, 1
 CTRL_A, CTRL_C = b"\x01", b"\x03"
@@ -28,15 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
-    options = replace(options, keep_data=True)
-    build = product.build(options)
-    with machine.start(build, options, console=_show) as running:
-        guest = Guest(running, options.timeout)
-        report.announce(guest)
+    build = options.with_agent().build()
+    with machine.start(build, replace(options.boot, keep_data=True), console=_show) as running:
+        guest = Guest(running, options.boot.timeout)
+        boot_report.announce(guest)
         progress.note("handset: `poweroff` or Ctrl-A x leaves")
         with suppress(_Leave), _raw_terminal():
             _attend(guest)
-    report.summarize_denials(guest, options)
+    boot_report.summarize_denials(guest, options.recipe.device)
     return 0
 
 

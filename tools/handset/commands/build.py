@@ -4,14 +4,16 @@ import argparse
 import shlex
 from pathlib import Path
 
-from handset import progress
-from handset.board import BOARD
-from handset.build import product
-from handset.options import Options
-from handset.vm import qemu
-from handset.vm.storage import copy_sparse
+from handset.build import kernel
+from handset.commands.options import Options
+from handset.host import progress
+from handset.pipeline import Build, Product
+from handset.policy.blueprint import POLICY
+from handset.target.qemu import arguments
+from handset.target.qemu.options import BootOptions
+from handset.target.qemu.storage import copy_sparse
 
-MEDIA = qemu.Media(BOARD.kernel_image, "ramdisk.img", "system.img", "userdata.img", "sdcard.img")
+IMAGES = ("ramdisk.img", "system.img", "userdata.img", "sdcard.img")
 SCRIPT = """\
 #!/bin/sh
 # Boots the images beside this script, and writes to userdata.img and sdcard.img.
@@ -26,19 +28,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
-    build = product.build(options)
+    product = options.product()
+    build = product.build(checked=options.checked, permissive=options.boot.permissive)
+    media = arguments.Media(build.device.board.architecture.kernel_image, *IMAGES)
     out: Path = args.out
     out.mkdir(parents=True, exist_ok=True)
     images = (build.kernel, build.ramdisk, build.system, build.flash, build.card)
-    for name, image in zip(vars(MEDIA).values(), images, strict=True):
+    for name, image in zip(vars(media).values(), images, strict=True):
         scratch = out / f".{name}.part"
         with scratch.open("wb") as file:
             copy_sparse(image, file)
         scratch.replace(out / name)
-    for path in ("/init", product.POLICY):
-        entry = build.product.tree.entries[path]
+    for path in ("/init", POLICY):
+        entry = build.blueprint.tree.entries[path]
         _write(out / path[1:], entry.read(), entry.mode)
-    _write(out / "run-qemu.sh", _script(build, options).encode(), 0o755)
+    _write(out / "run-qemu.sh", _script(build, options.boot, media).encode(), 0o755)
+    _write_origins(product, out)
     progress.note(f"handset: built {out}; {out / 'run-qemu.sh'} boots it")
     return 0
 
@@ -48,8 +53,21 @@ def _write(path: Path, data: bytes, mode: int) -> None:
     path.chmod(mode)
 
 
-def _script(build: product.Build, options: Options) -> str:
-    argv = qemu.arguments(options, build.product.device, MEDIA, options.forward)
+def _write_origins(product: Product, out: Path) -> None:
+    """What the images were made from. Of someone else's kernel that is not known."""
+    versions = set(product.contents.versions)
+    if product.recipe.kernel_image:
+        (out / "kernel.config").unlink(missing_ok=True)
+    else:
+        source = kernel.source_package()
+        versions.add((source.name, source.version))
+        _write(out / "kernel.config", product.kernel.config.read_bytes(), 0o644)
+    listing = "".join(f"{name} {version}\n" for name, version in sorted(versions))
+    _write(out / "packages.txt", listing.encode(), 0o644)
+
+
+def _script(build: Build, options: BootOptions, media: arguments.Media) -> str:
+    argv = arguments.arguments(build, options, media, options.forward)
     words = [shlex.quote(word) for word in (*argv, "-serial", "mon:stdio")]
     command = " ".join(f"\\\n    {word}" if word.startswith("-") else word for word in words)
     return SCRIPT.format(command=command)

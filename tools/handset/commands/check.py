@@ -3,12 +3,10 @@
 import argparse
 from pathlib import Path
 
-from handset import check
 from handset.build import rc
-from handset.build.product import prepare
-from handset.errors import Diagnostic, SourceErrors
+from handset.commands.options import Options
 from handset.explain.merged import extra_reach
-from handset.options import Options
+from handset.host.errors import Diagnostic, SourceErrors
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +24,13 @@ def main(args: argparse.Namespace, options: Options) -> int:
         files = [file.absolute() for file in args.syntax]
         return _report(list(rc.parse_files(files).diagnostics))
     try:
-        product = prepare(options)
+        product = options.product()
+        diagnostics = product.diagnostics(permissive=options.boot.permissive)
     except SourceErrors as errors:
         return _report(errors.diagnostics)
-    status = _report(check.run(product))
-    if status == 0 and options.kernel == "stock" and (reach := extra_reach(product)):
+    status, kernel = _report(diagnostics), product.kernel_config
+    merges_types = kernel.has_selinux and not kernel.has_path_labels
+    if status == 0 and merges_types and (reach := extra_reach(product.blueprint)):
         print(reach)
     return status
 

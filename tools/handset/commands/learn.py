@@ -2,12 +2,12 @@
 
 import argparse
 
-from handset import progress
-from handset.errors import Location, UsageError
+from handset.commands.options import Options
+from handset.host import progress
+from handset.host.errors import Location, UsageError
 from handset.learn.session import Session
 from handset.learn.workload import Outcome
-from handset.options import Options
-from handset.vm.log import Denial
+from handset.selinux.avc import Denial
 
 # A new rule can lead the service, or its peers, on to something that the first boot did not reach.
 MAX_ROUNDS = 3
@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
-    if options.kernel == "off":
+    if not options.product().kernel_config.has_selinux:
         raise UsageError("learning needs SELinux", "use --kernel tuned or stock")
-    if options.variant != "userdebug":
+    if options.recipe.variant != "userdebug":
         raise UsageError("learning needs the userdebug variant", "its result holds for both")
-    session = Session(options, args.service, args.command)
+    session = Session(options.recipe.with_agent(), options.boot, args.service, args.command)
     for name in session.waiting_services():
         progress.note(f"handset: {name} has no domain yet and will not start; learn it next")
 
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace, options: Options) -> int:
             print(proposal.line, flush=True)
         progress.note(f"handset: {Location(session.file)}: {_counted(len(new), 'line')} added")
         with progress.step("booting again, enforcing"):
-            enforced, builds = session.enforce()
+            enforced, builds = session.enforce(checked=options.checked)
         if not new or any(proposal.withheld for proposal in new) or not _denials(enforced, session):
             break
     return _verdict(session, watched, enforced) or int(not builds)

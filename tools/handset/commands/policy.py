@@ -4,12 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from handset.build import host
-from handset.build.product import prepare
-from handset.errors import UsageError
+from handset.commands.options import Options
 from handset.explain import show, transitions
-from handset.explain.atlas import Atlas
-from handset.options import Options
+from handset.explain.label_index import LabelIndex
+from handset.host import processes
+from handset.host.errors import UsageError
 
 PICTURE_FORMATS = ("svg", "png", "pdf")
 
@@ -31,8 +30,8 @@ def main(args: argparse.Namespace, options: Options) -> int:
     if args.action == "show":
         if args.domain is None or args.out:
             raise UsageError("show takes a domain", "for example: handset policy show lighttpd_t")
-        atlas = Atlas(prepare(options))
-        print(show.show(atlas, show.find_domain(atlas, args.domain)))
+        index = _index(options)
+        print(show.show(index, show.find_domain(index, args.domain)))
         return 0
 
     if args.domain is not None:
@@ -40,12 +39,16 @@ def main(args: argparse.Namespace, options: Options) -> int:
     kind = args.out.suffix[1:].lower() if args.out else "dot"
     if kind not in (*PICTURE_FORMATS, "dot", "gv"):
         raise UsageError(f"cannot tell the format of {args.out}", "end it in .svg, .png or .pdf")
-    graph = transitions.dot(Atlas(prepare(options)))
+    graph = transitions.dot(_index(options))
     if kind in PICTURE_FORMATS:
-        host.require("graphviz")
-        host.run(["dot", f"-T{kind}", "-o", args.out.absolute()], stdin=graph.encode())
+        processes.require("graphviz")
+        processes.run(["dot", f"-T{kind}", "-o", args.out.absolute()], stdin=graph.encode())
     elif args.out:
         args.out.write_text(graph)
     else:
         sys.stdout.write(graph)
     return 0
+
+
+def _index(options: Options) -> LabelIndex:
+    return LabelIndex(options.product().blueprint)

@@ -5,10 +5,10 @@ import sys
 from functools import partial
 from typing import BinaryIO
 
-from handset.errors import UsageError
-from handset.options import Options
-from handset.vm import report
-from handset.vm.guest import boot
+from handset.commands import boot_report
+from handset.commands.options import Options
+from handset.host.errors import UsageError
+from handset.target.qemu.guest import boot
 
 FAILURE = 255
 
@@ -22,13 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, options: Options) -> int:
     if not args.command:
         raise UsageError("no command to run", "for example: handset run -- ps -Z")
-    with boot(options) as guest, open("/dev/null", "rb") as nothing:
+    build = options.with_agent().build()
+    with boot(build, options.boot) as guest, open("/dev/null", "rb") as nothing:
         # Redirected, standard error is the command's own.
-        if sys.stderr.isatty() or options.verbose:
-            report.announce(guest)
+        if sys.stderr.isatty() or args.verbose:
+            boot_report.announce(guest)
         stdout, stderr = (partial(_write, stream.buffer) for stream in (sys.stdout, sys.stderr))
         status = guest.stream(args.command, (sys.stdin or nothing).fileno(), stdout, stderr)
-    report.summarize_denials(guest, options)
+    boot_report.summarize_denials(guest, options.recipe.device)
     return status
 
 

@@ -1,38 +1,28 @@
-"""`handset test [--lint] [PATH... | PYTEST ARGUMENTS]`"""
+"""`handset test`. The tests and what runs them come with a checkout, not with the package."""
 
 import argparse
-import subprocess
+import importlib.util
 
-from handset import lint, paths, progress, venv
-from handset.build import host, product
-from handset.errors import HandsetError
-from handset.options import KERNELS, Options
+from handset.commands.options import Options
+from handset.host.errors import HandsetError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--lint", action="store_true", help="only linters and type checks")
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--lint", action="store_true", help="only linters and type checks")
+    part.add_argument("--quick", action="store_true", help="a choice that takes minutes")
     parser.epilog = "Other words go to pytest, and then no linter runs; with --lint they are paths."
     parser.set_defaults(unknown=[])
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
-    if not (paths.PRODUCT / "tests").is_dir():
+    if importlib.util.find_spec("handset_dev") is None:
         raise HandsetError("the tests are not installed", "run ./handset test in a checkout")
-    everything = not args.lint and not args.unknown
-    if everything:
-        host.require(*dict.fromkeys((*product.HOST_PACKAGES, *lint.HOST_PACKAGES)))
-    python = venv.environment("test", "bench") / "bin/python"
-    clean = lint.run(python, args.unknown) if args.lint or everything else True
-    if args.lint:
-        return int(not clean)
+    from handset_dev import testing
 
-    words = [*args.unknown, *(["-v"] if options.verbose else [])]
-    if everything:
-        # Built first, with all cores, rather than inside whichever test comes upon them.
-        for kernel in KERNELS:
-            product.build(Options(kernel=kernel))
-        words += ["-n", str(host.JOBS), "--dist", "loadfile", "--durations", "15"]
-    status = subprocess.call([python, "-m", "pytest", *words], cwd=paths.PRODUCT)
-    if not clean:
-        progress.note("handset: a linter or the type check failed; see above")
-    return status or int(not clean)
+    if args.lint:
+        return testing.lint_only(args.unknown)
+    words = [*args.unknown, *["-v"] * args.verbose]
+    if args.quick:
+        return testing.quick(words)
+    return testing.some(words) if args.unknown else testing.everything(words)

@@ -3,20 +3,20 @@
 import functools
 from collections.abc import Iterator
 
-from handset.build.product import Product
-from handset.explain import layout
-from handset.explain.atlas import Atlas
-from handset.explain.layout import Row
+from handset.explain import formatting
+from handset.explain.formatting import Row
+from handset.explain.label_index import LabelIndex
 from handset.explain.show import FILE_VERBS, may
-from handset.policy.query import Policy
+from handset.policy.blueprint import Blueprint
+from handset.selinux.query import Policy
 
 
-def extra_reach(product: Product) -> str:
+def extra_reach(blueprint: Blueprint) -> str:
     """Empty if nothing is merged."""
-    merge = product.policy.merge
+    merge = blueprint.policy.merge
     if merge is None or not merge.generic:
         return ""
-    written, loaded = Atlas(product, as_written=True), Policy(product.policy.binary)
+    written, loaded = LabelIndex(blueprint, as_written=True), Policy(blueprint.policy.binary)
     confined = written.policy.expand("domain") - written.policy.expand("init_domain") - {"kernel_t"}
     gains = {name: dict(_gains(written, loaded, merge.generic, name)) for name in sorted(confined)}
     # What every domain ends up with is said once.
@@ -26,10 +26,10 @@ def extra_reach(product: Product) -> str:
     for name, found in gains.items():
         sections[name] = [(key[0], spans) for key, spans in found.items() if key not in common]
 
-    points = layout.listed(sorted(merge.generic, reverse=True))
+    points = formatting.listed(sorted(merge.generic, reverse=True))
     lines = [f"This kernel has one label each for {points}. Beyond the policy as written:"]
     for title, rows in sections.items():
-        if body := layout.rows(_by_label(rows)):
+        if body := formatting.rows(_by_label(rows)):
             lines += ["", f"{title} can also", *body]
     # init still finds its transitions, through file_contexts.
     lost = [
@@ -37,13 +37,13 @@ def extra_reach(product: Product) -> str:
         for t in merge.dropped
         if t.source in confined
     ]
-    if body := layout.rows(lost):
+    if body := formatting.rows(lost):
         lines += ["", "These transitions no longer happen", *body]
     return "\n".join(lines)
 
 
 def _gains(
-    written: Atlas, loaded: Policy, generic: dict[str, str], domain: str
+    written: LabelIndex, loaded: Policy, generic: dict[str, str], domain: str
 ) -> Iterator[tuple[tuple[str, str], list[str]]]:
     """For each verb and mount point that the domain ends up with, the paths that are new."""
     before = functools.cache(functools.partial(written.policy.allowed, domain))
@@ -66,4 +66,4 @@ def _by_label(rows: list[Row]) -> list[Row]:
     verbs: dict[tuple[str, ...], list[str]] = {}
     for verb, items in paths.items():
         verbs.setdefault(tuple(items), []).append(verb)
-    return [(", ".join(names), layout.joined(items)) for items, names in verbs.items()]
+    return [(", ".join(names), formatting.joined(items)) for items, names in verbs.items()]

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from handset.errors import Location
 from handset.explain import by_path
-from handset.explain.atlas import FILE_CLASSES, Atlas
-from handset.explain.layout import listed
-from handset.policy import checkpolicy, file_contexts
-from handset.policy.compile import BASE
-from handset.policy.file_contexts import Scope
-from handset.policy.query import Rule, type_of
-from handset.policy.query_neverallow import Violation, violations
+from handset.explain.formatting import listed
+from handset.explain.label_index import FILE_CLASSES, LabelIndex
+from handset.host.errors import Location
+from handset.model.labels import Scope, escape, path_problem, type_of
+from handset.policy import checkpolicy
+from handset.policy.neverallows import Violation, violations
+from handset.policy.sources import BASE
+from handset.selinux.query import Rule
 
 _KIND_ATTRIBUTES = ("file_type", "data_file_type", "dev_type", "port_type", "property_type")
 _MODE_CAPABILITIES = {"dac_override", "dac_read_search"}
@@ -64,15 +64,15 @@ def as_hint(remedies: Sequence[Remedy]) -> str:
 class Advisor:
     """Advises on the policy as written, which is the one that can be edited."""
 
-    def __init__(self, atlas: Atlas) -> None:
-        self._atlas, self._policy = atlas, atlas.policy
-        self._device = atlas.product.device
+    def __init__(self, index: LabelIndex) -> None:
+        self._index, self._policy = index, index.policy
+        self._device = index.blueprint.device
         self._named: dict[str, tuple[str, str]] = {}
 
     def advise(self, accesses: Sequence[Access]) -> list[Remedy]:
         """One remedy each. All are held against the neverallows in one compile."""
         rules = [a.rule for a in accesses if not self._unknown_names(a)]
-        broken = violations(self._atlas.product.policy.conf, rules)
+        broken = violations(self._index.blueprint.policy.conf, rules)
         return [self._advise(access, broken) for access in accesses]
 
     def _advise(self, access: Access, broken: list[Violation]) -> Remedy:
@@ -141,16 +141,16 @@ class Advisor:
 
     def _grant(self, access: Access) -> Remedy:
         makes = access.cls == "dir" and bool(access.permissions & by_path.CHANGES_FOLDER)
-        if makes and access.subject in self._atlas.shared_folders:
+        if makes and access.subject in self._index.shared_folders:
             return self._own_folder(access)
         return self._by_path(access) or self._label(access, makes) or self._rule(access)
 
     def _rule(self, access: Access) -> Remedy:
         rule = access.rule
-        covered = self._atlas.paths_of(rule.target) if rule.cls in FILE_CLASSES else []
+        covered = self._index.paths_of(rule.target) if rule.cls in FILE_CLASSES else []
         reason = f"{rule.target} labels {listed(covered)}" if covered else ""
-        if covered and self._atlas.is_shared(rule.target) and not access.subject:
-            learn = f"handset learn {(self._atlas.services_of(rule.source) or ['SERVICE'])[0]}"
+        if covered and self._index.is_shared(rule.target) and not access.subject:
+            learn = f"handset learn {(self._index.services_of(rule.source) or ['SERVICE'])[0]}"
             reason += f", so this is broad. The record lacks the path; `{learn}` finds it"
         return Remedy("rule", reason, ((self._source_of(rule.source, ".te"), str(rule)),))
 
@@ -160,9 +160,9 @@ class Advisor:
         source, target = (self._declarations.get(name, BASE) for name in (rule.source, rule.target))
         if source.suffix != ".sp" and target.suffix not in (".sp", ".rc"):
             return None
-        if self._atlas.is_shared(rule.target) and not access.subject:
+        if self._index.is_shared(rule.target) and not access.subject:
             return None
-        if not (lines := by_path.statements(self._atlas, rule, access.subject)):
+        if not (lines := by_path.statements(self._index, rule, access.subject)):
             return None
         block = f"{{ domain {rule.source}; {' '.join(lines)} }}"
         kind: Kind = "label" if access.subject else "rule"
@@ -170,28 +170,28 @@ class Advisor:
 
     def _label(self, access: Access, makes_files: bool) -> Remedy | None:
         """Where the target's type is a catch-all, the subject gets a type of its own."""
-        subject, target, atlas = access.subject, self._policy.primary(access.target), self._atlas
+        subject, target, index = access.subject, self._policy.primary(access.target), self._index
         if subject is None:
             return None
         if access.cls == "property_service":
-            rule = atlas.properties.lookup(subject)
+            rule = index.properties.lookup(subject)
             if rule and rule.prefix in ("", "ctl."):
                 return self._new_type(access, "prop", "property_contexts", subject, "other names")
         elif access.cls not in FILE_CLASSES:
             protocol = access.cls.removesuffix("_socket")
-            if atlas.ports_of(target, protocol) != [subject]:
+            if index.ports_of(target, protocol) != [subject]:
                 label = f"portcon {protocol} {subject}"
                 return self._new_type(access, "port", "port_contexts", label, "other ports")
-        elif atlas.is_shared(target) and self._can_label(subject):
-            pattern = file_contexts.escape(subject) + Scope.TREE.value * (access.cls == "dir")
-            name, others = posixpath.basename(subject), listed(atlas.paths_of(target))
+        elif index.is_shared(target) and self._can_label(subject):
+            pattern = escape(subject) + Scope.TREE.value * (access.cls == "dir")
+            name, others = posixpath.basename(subject), listed(index.paths_of(target))
             remedy = self._new_type(access, name, "file_contexts", pattern, others)
             return self._with_tree_rule(remedy, access) if makes_files else remedy
         return None
 
     def _can_label(self, path: str) -> bool:
-        fit = not file_contexts.path_problem(path) and self._atlas.takes_file_contexts(path)
-        return fit and path not in self._atlas.shared_folders
+        fit = not path_problem(path) and self._index.labels.takes_file_contexts(path)
+        return fit and path not in self._index.shared_folders
 
     def _own_folder(self, access: Access) -> Remedy:
         shared = access.subject or "/"
@@ -247,7 +247,7 @@ class Advisor:
 
     @functools.cached_property
     def _declarations(self) -> dict[str, Path]:
-        lines = checkpolicy.from_text(self._atlas.product.policy.conf.read_text())
+        lines = checkpolicy.from_text(self._index.blueprint.policy.conf.read_text())
         return {
             name: location.path
             for location, text in lines

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from handset.errors import HandsetError, did_you_mean
-from handset.explain import layout, transitions
-from handset.explain.atlas import DEVICE_CLASSES, FILE_CLASSES, Atlas
-from handset.explain.layout import Row, joined
-from handset.policy.query import braced
+from handset.explain import formatting, transitions
+from handset.explain.formatting import Row, joined
+from handset.explain.label_index import DEVICE_CLASSES, FILE_CLASSES, LabelIndex
+from handset.host.errors import HandsetError, did_you_mean
+from handset.selinux.query import braced
 
 # label -> (class, one of these permissions, but not this one)
 FILE_VERBS: dict[str, tuple[str, set[str], str | None]] = {
@@ -50,30 +50,30 @@ _HARMLESS = {
 _FILE_POWERS = {"relabelfrom", "relabelto", "mounton", "execmod"}
 
 
-def find_domain(atlas: Atlas, word: str) -> str:
+def find_domain(index: LabelIndex, word: str) -> str:
     """From a type, a context, a type without its _t, or the name of a service."""
-    policy = atlas.policy
+    policy = index.policy
     domains = sorted(policy.expand("domain"))
     for name in (policy.primary(word), policy.primary(f"{word}_t")):
         if name in domains:
             return name
-    if running := [name for name in domains if word in atlas.services_of(name)]:
+    if running := [name for name in domains if word in index.services_of(name)]:
         return running[0]
     what = "is a type, but no domain" if policy.has_type(word) else "is no domain of this policy"
     hint = did_you_mean(word, domains) or f"the domains are {', '.join(domains)}"
     raise HandsetError(f"{word} {what}", hint)
 
 
-def show(atlas: Atlas, domain: str) -> str:
-    report = _Report(atlas, domain)
-    services = layout.listed(atlas.services_of(domain))
-    lines = [atlas.policy.context(domain) + (f" (service {services})" if services else "")]
-    if domain in atlas.policy.permissive:
+def show(index: LabelIndex, domain: str) -> str:
+    report = _Report(index, domain)
+    services = formatting.listed(index.services_of(domain))
+    lines = [index.policy.context(domain) + (f" (service {services})" if services else "")]
+    if domain in index.policy.permissive:
         lines.append("This domain is permissive: what is not listed is logged, but allowed.")
     table: dict[str, list[str]] = defaultdict(list)
     for label, items in report.rows():
         table[label] += items
-    return "\n".join(lines + layout.rows(table.items()))
+    return "\n".join(lines + formatting.rows(table.items()))
 
 
 def may(access: Callable[[str, str], frozenset[str]], verb: str) -> Callable[[str], bool]:
@@ -88,12 +88,12 @@ def may(access: Callable[[str, str], frozenset[str]], verb: str) -> Callable[[st
 
 
 class _Report:
-    def __init__(self, atlas: Atlas, domain: str) -> None:
-        self._atlas, self._policy, self._domain = atlas, atlas.policy, domain
-        self._access = atlas.policy.access(domain)
+    def __init__(self, index: LabelIndex, domain: str) -> None:
+        self._index, self._policy, self._domain = index, index.policy, domain
+        self._access = index.policy.access(domain)
 
     def rows(self) -> Iterator[Row]:
-        steps = transitions.steps(self._atlas)
+        steps = transitions.steps(self._index)
         yield "entered from", [_step(s.source, s) for s in steps if s.target == self._domain]
         yield from self._files()
         yield from self._devices()
@@ -101,10 +101,10 @@ class _Report:
         for label, by_class in _PEER_VERBS.items():
             peers = {n for cls, wanted in by_class.items() for n in self._types(cls, wanted)}
             yield label, joined(self._collapsed(peers - {self._domain}))
-        sockets = self._atlas.spans("sock_file", self._types("sock_file", {"write"}).__contains__)
+        sockets = self._index.spans("sock_file", self._types("sock_file", {"write"}).__contains__)
         yield "socket files", list(map(str, sockets))
         settable = sorted(self._types("property_service", {"set"}))
-        yield "set", joined(text for name in settable for text in self._atlas.properties_of(name))
+        yield "set", joined(text for name in settable for text in self._index.properties_of(name))
         own = [self._allowed(self._domain, cls) for cls in _CAPABILITY_CLASSES]
         yield "capabilities", joined(sorted(frozenset().union(*own)))
         yield "become", [_step(s.target, s) for s in steps if s.source == self._domain]
@@ -120,20 +120,20 @@ class _Report:
         }
 
     def _files(self) -> Iterator[Row]:
-        placed = {place.type for place in self._atlas.places}
+        placed = {place.type for place in self._index.places}
         for verb, (cls, _, _) in FILE_VERBS.items():
             test = may(self._allowed, verb)
             elsewhere = {name for name, c in self._access if c == cls and test(name)} - placed
-            yield verb, [*map(str, self._atlas.spans(cls, test)), *self._pathless(elsewhere, cls)]
+            yield verb, [*map(str, self._index.spans(cls, test)), *self._pathless(elsewhere, cls)]
 
     def _devices(self) -> Iterator[Row]:
-        placed = {place.type for place in self._atlas.places}
+        placed = {place.type for place in self._index.places}
         for label, wanted in (("read devices", {"read"}), ("write devices", {"write", "append"})):
             usable = set().union(*(self._types(cls, wanted) for cls in DEVICE_CLASSES))
             opened = usable & set().union(*(self._types(cls, {"open"}) for cls in DEVICE_CLASSES))
-            found = [*map(str, self._atlas.spans("chr_file", opened.__contains__))]
-            found += map(str, self._atlas.spans("blk_file", opened.__contains__))
-            handed = [p for name in sorted(usable - opened) for p in self._atlas.paths_of(name)]
+            found = [*map(str, self._index.spans("chr_file", opened.__contains__))]
+            found += map(str, self._index.spans("blk_file", opened.__contains__))
+            handed = [p for name in sorted(usable - opened) for p in self._index.paths_of(name)]
             yield label, joined([*found, *(f"{path} (if handed over)" for path in handed)])
             yield label, list(self._pathless(usable - placed, "chr_file"))
 
@@ -146,16 +146,16 @@ class _Report:
             yield f"/proc/PID/** of {', '.join(self._collapsed(domains))}"
         for name in sorted(types - domains):
             made = [t for t in self._policy.type_transitions if (t.result, t.cls) == (name, cls)]
-            folders = [path for rule in made for path in self._atlas.paths_of(rule.target)]
+            folders = [path for rule in made for path in self._index.paths_of(rule.target)]
             if folders:
-                makers = layout.listed(rule.source for rule in made)
-                yield f"{name}, made by {makers} in {layout.listed(folders)}"
+                makers = formatting.listed(rule.source for rule in made)
+                yield f"{name}, made by {makers} in {formatting.listed(folders)}"
 
     def _network(self) -> Iterator[Row]:
         for label, permission in _PORT_VERBS.items():
             for protocol in ("tcp", "udp"):
                 types = sorted(self._types(f"{protocol}_socket", {permission}))
-                ports = [port for name in types for port in self._atlas.ports_of(name, protocol)]
+                ports = [port for name in types for port in self._index.ports_of(name, protocol)]
                 yield label, [f"{protocol} {text}" for text in joined(ports)]
         kinds = [
             cls.removesuffix("_socket")
@@ -198,4 +198,4 @@ class _Report:
 
 
 def _step(other: str, step: transitions.Step) -> str:
-    return f"{other} {_STEP_WORDS[step.how]} {layout.listed(step.programs)}".rstrip()
+    return f"{other} {_STEP_WORDS[step.how]} {formatting.listed(step.programs)}".rstrip()

@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from handset.explain import layout, wording
-from handset.explain.atlas import FILE_CLASSES, STANDING_MOUNTS, Atlas
+from handset.explain import formatting, wording
+from handset.explain.label_index import FILE_CLASSES, LabelIndex
 from handset.explain.remedy import Access
-from handset.policy.file_contexts import is_below
-from handset.policy.query import type_of
-from handset.vm.log import Denial
+from handset.model.labels import type_of
+from handset.selinux.avc import Denial
 
 # For these the record names the entry, not the folder that was checked.
 _NAMES_ENTRY = {"add_name", "remove_name"}
@@ -32,8 +31,8 @@ class Attempt:
 
 
 class Subjects:
-    def __init__(self, atlas: Atlas, denials: Sequence[Denial]) -> None:
-        self._atlas, self._policy = atlas, atlas.policy
+    def __init__(self, index: LabelIndex, denials: Sequence[Denial]) -> None:
+        self._index, self._policy = index, index.policy
         with_path = [d for d in denials if d.fields.get("path", "").startswith("/")]
         self._logged_paths = _by_name(posixpath.normpath(d.fields["path"]) for d in with_path)
         self._by_inode = {_inode(d): d.fields["path"] for d in with_path if "ino" in d.fields}
@@ -48,7 +47,7 @@ class Subjects:
             return self._file(denial, access, unnamed)
         protocol, label = denial.tclass.removesuffix("_socket"), None
         if name := denial.fields.get("property"):
-            rule = self._atlas.properties.lookup(name)
+            rule = self._index.properties.lookup(name)
             access, words = replace(access, subject=name), f"the property {name}"
             label = rule.context if rule else None
         elif protocol in ("tcp", "udp") and (port := _port(denial)):
@@ -69,15 +68,18 @@ class Subjects:
         if path is None:
             return Attempt(denial, access, self._without_path(denial, unnamed))
         attempt = Attempt(denial, replace(access, subject=path), path)
-        rule, atlas = self._atlas.labels.lookup(path, denial.tclass), self._atlas
+        rule, index = self._index.labels.file_contexts.lookup(path, denial.tclass), self._index
         if not (
-            rule and rule.context and self._is_ours(denial) and atlas.takes_file_contexts(path)
+            rule
+            and rule.context
+            and self._is_ours(denial)
+            and index.labels.takes_file_contexts(path)
         ):
             return attempt
         # The target of relabelto is the label that the file was to get.
         if rule.type == denial.target or "relabelto" in denial.permissions:
             return attempt
-        if atlas.mounts.point_of(path) in {mount.point for mount in atlas.mounts.labelled}:
+        if index.labels.goes_by_path(index.namespace.mount_of(path)):
             return replace(attempt, access=replace(attempt.access, target=rule.context))
         helps = self._policy.decide(access.source, rule.context, denial.tclass, denial.permissions)
         return replace(attempt, due_label=rule.type if helps else None)
@@ -88,7 +90,7 @@ class Subjects:
             return unnamed
         if denial.permissions & _NAMES_ENTRY:
             return f'{unnamed} (the file "{name}")'
-        where = layout.listed(self._atlas.paths_of(denial.target), 2)
+        where = formatting.listed(self._index.paths_of(denial.target), 2)
         return f'"{name}" (within {where})' if where else f'"{name}"'
 
     def _path(self, denial: Denial) -> str | None:
@@ -109,32 +111,31 @@ class Subjects:
 
     def _guess(self, denial: Denial, candidates: list[str]) -> str | None:
         """The one candidate that fits the record's label."""
-        atlas = self._atlas
-        homes = {self._home(place.path) for place in atlas.places if place.type == denial.target}
+        index = self._index
+        homes = {self._home(place.path) for place in index.places if place.type == denial.target}
         labelled = [
             path
             for path in candidates
-            if atlas.takes_file_contexts(path)
-            and atlas.labels.type_of(path, denial.tclass) == denial.target
+            if index.labels.takes_file_contexts(path)
+            and index.labels.file_contexts.type_of(path, denial.tclass) == denial.target
         ]
         # Its label may have changed since, or have been merged with its file system's.
         found = labelled or [path for path in candidates if self._home(path) in homes]
         return found[0] if len(found) == 1 else None
 
     def _home(self, path: str) -> str:
-        points = (*self._atlas.shared_folders, *STANDING_MOUNTS)
-        return max((point for point in points if is_below(path, point)), key=len)
+        return self._index.namespace.mount_of(path).point
 
     @functools.cached_property
     def _known_paths(self) -> dict[str, list[str]]:
         """The image's files, and all that the script and the labels name."""
-        product = self._atlas.product
-        words = [word for command in product.script.commands() for word in command.args]
-        words += [word for service in product.script.services for word in service.args]
+        blueprint = self._index.blueprint
+        words = [word for command in blueprint.script.commands() for word in command.args]
+        words += [word for service in blueprint.script.services for word in service.args]
         named = [path for word in words for path in re.findall(r"(?<![\w/])/[\w./@+-]+", word)]
-        paths = {*product.tree.entries, *map(product.tree.resolve, named)}
-        found = _by_name(paths | {place.path for place in self._atlas.places if not place.suffix})
-        found["/"] = sorted(self._atlas.shared_folders)  # the name of any file system's root
+        paths = {*blueprint.tree.entries, *map(blueprint.tree.resolve, named)}
+        found = _by_name(paths | {place.path for place in self._index.places if not place.suffix})
+        found["/"] = sorted(self._index.namespace.mounts)  # the name of any file system's root
         return found
 
     def _is_ours(self, denial: Denial) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from handset.explain.atlas import Atlas
-from handset.explain.layout import listed
-from handset.policy.query import Policy, type_of
+from handset.explain.formatting import listed
+from handset.explain.label_index import LabelIndex
+from handset.model.labels import type_of
+from handset.selinux.query import Policy
 
 How = Literal["automatic", "requested", "dynamic"]
 _STYLES: dict[How, str] = {"automatic": "solid", "requested": "dashed", "dynamic": "dotted"}
@@ -23,9 +24,9 @@ class Step:
     programs: tuple[str, ...] = ()
 
 
-def steps(atlas: Atlas) -> list[Step]:
+def steps(index: LabelIndex) -> list[Step]:
     """Those for which every permission is there."""
-    policy = atlas.policy
+    policy = index.policy
     pairs = {
         (source, target)
         for rule in policy.rules(cls="process")
@@ -34,7 +35,7 @@ def steps(atlas: Atlas) -> list[Step]:
         for target in policy.expand(rule.target) - {source}
     }
     entries = {target: _entry_types(policy, target) for target in {pair[1] for pair in pairs}}
-    return [step for pair in sorted(pairs) for step in _between(atlas, *pair, entries[pair[1]])]
+    return [step for pair in sorted(pairs) for step in _between(index, *pair, entries[pair[1]])]
 
 
 def _entry_types(policy: Policy, domain: str) -> list[str]:
@@ -43,8 +44,8 @@ def _entry_types(policy: Policy, domain: str) -> list[str]:
     return sorted(name for name in types if policy.decide(domain, name, "file", "entrypoint"))
 
 
-def _between(atlas: Atlas, source: str, target: str, entries: list[str]) -> Iterator[Step]:
-    policy = atlas.policy
+def _between(index: LabelIndex, source: str, target: str, entries: list[str]) -> Iterator[Step]:
+    policy = index.policy
     own, across = (policy.allowed(source, other, "process") for other in (source, target))
     if "dyntransition" in across and "setcurrent" in own:
         yield Step(source, target, "dynamic")
@@ -52,15 +53,15 @@ def _between(atlas: Atlas, source: str, target: str, entries: list[str]) -> Iter
     for entry in entries:
         if "transition" in across and policy.decide(source, entry, "file", "execute"):
             if type_of(policy.transition(source, entry, "process") or "") == target:
-                ways["automatic"] += atlas.paths_of(entry)
+                ways["automatic"] += index.paths_of(entry)
             elif "setexec" in own:
-                ways["requested"] += atlas.paths_of(entry)
+                ways["requested"] += index.paths_of(entry)
     yield from (Step(source, target, how, tuple(paths)) for how, paths in ways.items() if paths)
 
 
-def dot(atlas: Atlas) -> str:
+def dot(index: LabelIndex) -> str:
     """The graph in Graphviz's language. Domains that nothing enters or leaves stand alone."""
-    policy, found = atlas.policy, steps(atlas)
+    policy, found = index.policy, steps(index)
     domains = policy.expand("domain") | {name for s in found for name in (s.source, s.target)}
     legend = "solid: type transition    dashed: context named by the parent    dotted: setcon"
     lines = [

@@ -1,7 +1,7 @@
 """A denied access, in plain words."""
 
-from handset.explain.atlas import FILE_CLASSES
-from handset.explain.layout import listed
+from handset.explain.formatting import listed
+from handset.explain.label_index import FILE_CLASSES
 
 _FILE = {
     **{"read": "read", "open": "open", "write": "write", "append": "append to", "map": "map"},

@@ -1,1 +1,1 @@
-"""Learns a service's .sp file from watching it. docs/learning.md describes the method."""
+"""Learns a service's .sp file from watching it. docs/guide/learning.md describes the method."""

@@ -8,29 +8,27 @@ from dataclasses import replace
 
 from handset.learn import folding
 from handset.learn.folding import Folded, Need, Pattern, nearest
-from handset.learn.knowledge import Knowledge
 from handset.learn.proposal import UNUSED, Proposal, allow, quoted
+from handset.learn.service_facts import ServiceFacts
 from handset.learn.trace import Trace, Use
-from handset.policy.file_contexts import is_below, path_problem
-from handset.policy.sp.layout import Labelling
+from handset.model.labels import is_below, path_problem
+from handset.model.mounts import Labelling
 from handset.policy.sp.model import PathRule, Reach
 from handset.policy.sp.vocabulary import DEVICE_KINDS, WRITE_LETTERS, spell
 
 MAX_UNUSED = 4
 MANY_DOMAINS = 4
 
-_LETTERS = {"g": "s", "w": "r", "m": "x", "-": "", "u": ""}
-_DIRECTORY_LETTERS = {**_LETTERS, "g": "r", "x": "r", "r": "s", "w": "s", "o": "c"}
 _RAW_DEVICES = {"flash_device_t", "recovery_device_t", "memory_device_t"}
 _PROCESS = re.compile(r"/proc/\d+(/task/\d+)?")
 
 
-def propose_files(trace: Trace, known: Knowledge) -> list[Proposal]:
+def propose_files(trace: Trace, known: ServiceFacts) -> list[Proposal]:
     return _Files(trace, known).propose()
 
 
 class _Files:
-    def __init__(self, trace: Trace, known: Knowledge) -> None:
+    def __init__(self, trace: Trace, known: ServiceFacts) -> None:
         self._known = known
         self._renames = trace.renames
         self._pids = trace.pids
@@ -58,7 +56,7 @@ class _Files:
         yield replace(use, path=_PROCESS.sub("/proc/self", use.path, count=1))
 
     def _labelling(self, path: str) -> Labelling:
-        return self._known.layout.mount_of(path).labelling
+        return self._known.namespace.mount_of(path).labelling
 
     def propose(self) -> list[Proposal]:
         for use in self._uses:
@@ -72,8 +70,8 @@ class _Files:
         return list(self._write(folded))
 
     def _sort(self, use: Use) -> None:
-        known, letters = self._known, _letters(use) or {"s"}
-        mount, label = known.layout.mount_of(use.path), known.label_of(use)
+        known, letters = self._known, use.letters or {"s"}
+        mount, label = known.namespace.mount_of(use.path), known.label_of(use)
         pattern = folding.exact(use.path, use.kind)
         self._devices |= use.kind in DEVICE_KINDS and mount.fs_type != "devpts"
         if reason := self._objection(use, label):
@@ -89,7 +87,9 @@ class _Files:
             self._others[f"{mount.point}/**"] |= {"s"} if passes else letters
         elif mount.labelling is Labelling.PREFIX:
             self._others[_text(pattern).replace("/proc/self/net", "/proc/net")] |= letters
-        elif label != known.labels.type_of(use.path, use.kind) and self._is_foreign(use, label):
+        elif label != known.file_contexts.type_of(use.path, use.kind) and self._is_foreign(
+            use, label
+        ):
             self._others[label] |= letters
         else:
             need = self._needs.setdefault(use.path, Need(use.kind, set(), self._changes(use)))
@@ -124,7 +124,7 @@ class _Files:
         for use in (use for use in self._uses if not use.kind and use.label != self._known.name):
             pattern = nearest(folded.patterns, use.path, "file")
             parent = posixpath.dirname(use.path)
-            letters = _letters(use) - {"x", "s"}
+            letters = use.letters - {"x", "s"}
             if pattern and "c" in folded.patterns[pattern]:
                 folded.patterns[pattern] |= letters
             elif use.path in folded.unnamed:
@@ -135,7 +135,7 @@ class _Files:
                 named = [path for path, _ in folded.patterns] + list(self._others)
                 if any(is_below(path, parent) for path in named):
                     continue
-                if self._known.layout.mount_of(use.path).per_file:
+                if self._known.namespace.mount_of(use.path).per_file:
                     if not self._objection(replace(use, kind="file"), use.label):
                         folded.patterns[use.path, Reach.FILE] = {"s"}
                 else:
@@ -216,12 +216,6 @@ class _Files:
                         for p in sorted(unused)
                         if _is_nameable(p)
                     )
-
-
-def _letters(use: Use) -> set[str]:
-    table = _DIRECTORY_LETTERS if use.kind == "dir" else _LETTERS
-    letters = {table.get(act, act) for act in use.acts} - {""}
-    return {"s"} if use.kind == "lnk_file" and letters <= {"r", "s"} else letters
 
 
 def _drop_implied(patterns: dict[Pattern, set[str]]) -> None:

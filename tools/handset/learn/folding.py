@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from handset.policy.file_contexts import is_below
+from handset.model.labels import is_below
 from handset.policy.sp.model import Reach
 
 # Files that it only reads fold from this many on if they are half of the directory's; from

@@ -2,26 +2,27 @@
 
 import re
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from handset import progress
-from handset.build import product
-from handset.build.rc import BOOT_SCRIPT, Service
-from handset.build.tree import Entry
-from handset.errors import HandsetError, SourceErrors, did_you_mean, source_error
-from handset.learn import powers, proposal, trace, workload
+from handset.build import addition
+from handset.host import progress
+from handset.host.errors import HandsetError, SourceErrors, did_you_mean, source_error
+from handset.learn import privileges, proposal, trace, workload
 from handset.learn.files import propose_files
-from handset.learn.knowledge import Knowledge
 from handset.learn.proposal import Proposal
+from handset.learn.service_facts import ServiceFacts
 from handset.learn.workload import Outcome, Workload
-from handset.options import Options
+from handset.model.device import Device
+from handset.model.labels import type_of
+from handset.model.script import Service
+from handset.pipeline import Build, Product, Recipe
 from handset.policy import entrypoints
-from handset.policy.compile import compile_policy, read_path_policy
-from handset.policy.query import Policy, type_of
+from handset.policy.sources import Sources
+from handset.policy.sp.model import Domain
+from handset.selinux.query import Policy
+from handset.target.qemu.guest import boot
+from handset.target.qemu.options import BootOptions
 
 TRACER = "/sbin/learn-trace"
 LOGIN = Proposal("allowpriv login;", "its shells run in shell_t")
@@ -40,16 +41,20 @@ permissive {domain};
 
 
 class Session:
-    def __init__(self, options: Options, service: str, command: Sequence[str]) -> None:
-        self.options = replace(options, permissive=False)
-        self._product = product.prepare(self.options)
+    def __init__(
+        self, recipe: Recipe, options: BootOptions, service: str, command: Sequence[str]
+    ) -> None:
+        self._recipe = recipe
+        # Each boot gets a throw-away copy of the device's first /data.
+        self._options = replace(options, permissive=False, keep_data=False, wipe_data=True)
+        self._blueprint = Product(recipe).blueprint
         self._service = self._find_service(service)
         self.workload = Workload(service, self._domain_of(self._service), tuple(command))
-        self.file = self._product.device.sepolicy / f"{service}.sp"
+        self.file = self._blueprint.device.sepolicy / f"{service}.sp"
         self._added: list[Proposal] = []
 
     def _find_service(self, name: str) -> Service:
-        script = self._product.script
+        script = self._blueprint.script
         if errors := [found for found in script.diagnostics if found.severity == "error"]:
             raise SourceErrors(errors)
         service, names = script.service(name), [service.name for service in script.services]
@@ -63,23 +68,23 @@ class Session:
         hint = f"give it a domain of its own: context system_u:system_r:{stem}_t"
         if service.context is None:
             raise source_error(service.location, f"service {service.name} has no context", hint)
-        context, policy = service.context.args[0], Policy(self._product.policy.unmerged)
+        context, policy = service.context.args[0], Policy(self._blueprint.policy.unmerged)
         domain = type_of(context)
         taken = policy.has_type(domain) and domain not in policy.expand("daemon")
         if taken or not _CONTEXT.fullmatch(context):
             raise source_error(
                 service.context.location, f"{context} is not a daemon's context", hint
             )
-        if "$" not in service.program and self._product.tree.find(service.program) is None:
+        if "$" not in service.program and self._blueprint.tree.find(service.program) is None:
             raise source_error(service.location, f"{service.program} is not in the image")
         return domain
 
     def waiting_services(self) -> list[str]:
         """Other services whose domains do not exist yet, and which therefore cannot start."""
-        policy = Policy(self._product.policy.unmerged)
+        policy = Policy(self._blueprint.policy.unmerged)
         return [
             service.name
-            for service in self._product.script.services
+            for service in self._blueprint.script.services
             if service.context
             and (domain := type_of(service.context.args[0])) != self.workload.domain
             if not policy.has_type(domain)
@@ -100,12 +105,12 @@ class Session:
             first.append(LOGIN)
             outcome, known, seen = self._watch(first)
         denials = [denial for denial in outcome.denials if denial.source == known.name]
-        denials += powers.declared_needs(self._service, known)
-        seen.uses += powers.inherited_uses(seen, denials)
+        denials += privileges.declared_needs(self._service, known)
+        seen.uses += privileges.inherited_uses(seen, denials)
         found = [
             *propose_files(seen, known),
-            *powers.propose_network(seen, denials, known),
-            *powers.propose_powers(denials, known),
+            *privileges.propose_network(seen, denials, known),
+            *privileges.propose_privileges(denials, known),
         ]
         new = [
             one for one in _shortened(found) if not self._is_refused(one) and one not in self._added
@@ -118,18 +123,22 @@ class Session:
         """The `program` line of a new file, unless the program is one that many share."""
         service = self._service
         assert service.context
-        starts = entrypoints.find_starts(self._product.script, self._product.tree)
+        starts = entrypoints.find_starts(
+            self._blueprint.script.programs(), self._blueprint.namespace
+        )
         own = [s for s in starts if s.location == service.context.location and not s.multi_call]
         alone = own and sum(start.program == own[0].program for start in starts) == 1
-        plain = alone and own[0].program != self._product.tree.resolve("/system/bin/sh")
-        known = any(
-            d.name == self.workload.domain for d in read_path_policy(self.file.parent).domains
-        )
+        plain = alone and own[0].program != self._blueprint.tree.resolve("/system/bin/sh")
+        known = self._written_domain(self._blueprint.device) is not None
         return (
             [Proposal(f"program {proposal.quoted(service.program)};")]
             if plain and not known
             else []
         )
+
+    def _written_domain(self, device: Device) -> Domain | None:
+        domains = Sources(device.layers).path_policy().domains
+        return next((domain for domain in domains if domain.name == self.workload.domain), None)
 
     def _text(self) -> str:
         if self.file.exists():
@@ -152,35 +161,29 @@ class Session:
         draft.replace(target)
         self._added += proposals
 
-    @contextmanager
-    def _trial(self, proposals: Sequence[Proposal]) -> Iterator[Path]:
-        """A copy of the device's sepolicy/ with the proposals in it."""
-        with tempfile.TemporaryDirectory(prefix="handset-learn-") as folder:
-            copy = Path(folder, self.file.parent.name)
-            copy.mkdir()
-            if self.file.parent.is_dir():
-                shutil.copytree(
-                    self.file.parent, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*")
-                )
-            (copy / self.file.name).write_bytes(self._merged(proposals))
-            yield copy
+    def _with(self, proposals: Sequence[Proposal], files: addition.Files) -> Product:
+        """The device with the proposals in a further file of its policy, and with `files`."""
+        text = proposal.merge("", self.workload.domain, proposals)
+        layer = addition.make({f"sepolicy/{self.file.name}": text, **files})
+        return Product(self._recipe.with_addition(layer))
 
-    def _watch(self, proposals: list[Proposal]) -> tuple[Outcome, Knowledge, trace.Trace]:
+    def _run(self, build: Build, traced: bool) -> Outcome:
+        with boot(build, self._options) as guest:
+            return workload.run(guest, self.workload, traced)
+
+    def _watch(self, proposals: list[Proposal]) -> tuple[Outcome, ServiceFacts, trace.Trace]:
         name = self.workload.domain
-        tree, policy = self._product.tree.copy(), self._product.policy
-        for file_name in (product.POLICY[1:], *policy.context_files):
-            del tree.entries[f"/{file_name}"]
-        tree.add_file(TRACER, trace.tracer())
         start = f"exec system_u:system_r:learn_tracer_t -- {TRACER} {name} {workload.TRACE_FILE}"
-        script = tree.entries[BOOT_SCRIPT].read() + f"\n\non init\n    {start}\n".encode()
-        tree.add(BOOT_SCRIPT, Entry("file", 0o644, content=script))
-        with self._trial(proposals) as folder:
-            (folder / "learn-watching.te").write_text(_WATCHING_TE.format(domain=name))
-            device = replace(self._product.device, folder=folder.parent)
-            watching = product.complete(self.options, device, tree)
-            [domain] = [one for one in read_path_policy(folder).domains if one.name == name]
-            known = Knowledge(watching, domain)
-        outcome = workload.run(product.pack(watching), self.workload, traced=True)
+        tracing: addition.Files = {
+            f"root{TRACER}": trace.tracer(self._blueprint.device.platform),
+            "init.rc": f"\non init\n    {start}\n",
+            "sepolicy/learn-watching.te": _WATCHING_TE.format(domain=name),
+        }
+        watching = self._with(proposals, tracing).build(checked=False)
+        domain = self._written_domain(watching.device)
+        assert domain
+        known = ServiceFacts(watching.blueprint, domain)
+        outcome = self._run(watching, traced=True)
         seen = trace.parse(outcome.trace)
         if not seen.started:
             lines = [line for line in outcome.log.splitlines() if self.workload.service in line]
@@ -195,36 +198,34 @@ class Session:
     def _within_neverallows(self, proposals: list[Proposal]) -> list[Proposal]:
         """The proposals, with those that the build would refuse made comments."""
         while True:
-            with self._trial(proposals) as folder:
-                try:
-                    script, tree = self._product.script, self._product.tree
-                    compile_policy(folder, self.options.variant, True, script, tree)
-                    return proposals
-                except SourceErrors as faults:
-                    lines = (folder / self.file.name).read_text(encoding="utf-8").splitlines()
-                    reasons = {
-                        lines[fault.location.line - 1].strip(): _reason(fault.message)
-                        for fault in faults.diagnostics
-                        if fault.location.path == folder / self.file.name
-                    }
-                    if not any(one.line in reasons for one in proposals):
-                        raise
+            trial = self._with(proposals, {})
+            try:
+                _ = trial.as_written
+                return proposals
+            except SourceErrors as faults:
+                file = trial.device.layers[-1].sepolicy / self.file.name
+                lines = file.read_text(encoding="utf-8").splitlines()
+                reasons = {
+                    lines[fault.location.line - 1].strip(): _reason(fault.message)
+                    for fault in faults.diagnostics
+                    if fault.location.path == file
+                }
+                if not any(one.line in reasons for one in proposals):
+                    raise
             proposals = [
                 replace(one, withheld=reasons[one.line]) if one.line in reasons else one
                 for one in proposals
             ]
 
-    def enforce(self) -> tuple[Outcome, bool]:
+    def enforce(self, *, checked: bool) -> tuple[Outcome, bool]:
         """Boots the device as it now is. False if an ordinary build would refuse it."""
-        options = self.options
-        if self.waiting_services():
-            options = replace(options, no_check=True)
+        product = Product(self._recipe)
         try:
-            build, builds = product.build(options), True
+            build, builds = product.build(checked=checked and not self.waiting_services()), True
         except SourceErrors as faults:
             progress.note(str(faults))
-            build, builds = product.build(replace(options, no_check=True)), False
-        return workload.run(build, self.workload, traced=False), builds
+            build, builds = product.build(checked=False), False
+        return self._run(build, traced=False), builds
 
 
 def _reason(message: str) -> str:

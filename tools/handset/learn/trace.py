@@ -12,12 +12,15 @@ The acts are those of .sp (r, o, a, c, e, t, x) and: g get attributes, m map for
 w watch, u make an unnamed file there, - no more than look up. Paths are percent-encoded.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
 from handset.build import toolchain
-from handset.errors import HandsetError
+from handset.host.errors import HandsetError
+from handset.model.platform import Platform
+from handset.policy.sp.vocabulary import letter_for
 
 _KINDS = {
     "f": "file",
@@ -28,6 +31,20 @@ _KINDS = {
     "c": "chr_file",
     "b": "blk_file",
 }
+# The permissions that the kernel checks for each act. The first is the act's own.
+_CHECKS = {
+    "g": "getattr",
+    "r": "read",
+    "w": "watch",
+    "o": "write",
+    "a": "append",
+    "c": "create",
+    "e": "unlink",
+    "t": "setattr",
+    "m": "execute",
+    "x": "execute_no_trans execute",
+}
+_DIRECTORY_CHECKS = {**_CHECKS, "e": "rmdir", "x": "search", "g": "getattr search"}
 _PROTOCOLS = {"TCP": "tcp", "TCPv6": "tcp", "UDP": "udp", "UDPv6": "udp"}
 
 
@@ -37,6 +54,25 @@ class Use:
     kind: str  # a class, or empty if nothing was there
     label: str  # the type; if nothing was there, that of the last directory on the way
     acts: str
+
+    @property
+    def permissions(self) -> set[str]:
+        """What the kernel checks on the file itself."""
+        checks = _DIRECTORY_CHECKS if self.kind == "dir" else _CHECKS
+        opens = self.kind in ("file", "chr_file", "blk_file") and set(self.acts) & set("roa")
+        needed = {name for act in self.acts for name in checks.get(act, "").split()}
+        return needed | {"open"} if opens else needed
+
+    @property
+    def letters(self) -> set[str]:
+        """Those of .sp that grant it."""
+        letters = set(filter(None, (letter_for(name, self.kind) for name in self.permissions)))
+        return {"s"} if self.kind == "lnk_file" and letters <= {"r", "s"} else letters
+
+
+def acts_for(permissions: Iterable[str]) -> str:
+    """What is done to an open file that needs these permissions."""
+    return "".join(act for act in "amgrto" if _CHECKS[act] in permissions)
 
 
 @dataclass
@@ -48,9 +84,9 @@ class Trace:
     ports: set[tuple[str, str, int]] = field(default_factory=set)  # protocol, role, number
 
 
-def tracer() -> Path:
+def tracer(platform: Platform) -> Path:
     sources = sorted((Path(__file__).parent / "tracer").glob("*.[ch]"))
-    return toolchain.program("learn-trace", sources)
+    return toolchain.static(platform).program("learn-trace", sources)
 
 
 def parse(text: str) -> Trace:

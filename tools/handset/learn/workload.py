@@ -1,15 +1,14 @@
-"""Boots a build, and puts the service through its start, the user's command and its end."""
+"""Puts the service through its start, the user's command and its end."""
 
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from handset.build.product import Build
-from handset.errors import HandsetError
-from handset.policy.query import type_of
-from handset.vm import log
-from handset.vm.guest import Guest, Result, boot
-from handset.vm.log import Denial
+from handset.host.errors import HandsetError
+from handset.model.labels import type_of
+from handset.selinux import avc
+from handset.selinux.avc import Denial
+from handset.target.protocol import Result, Target
 
 TRACE_FILE = "/dev/learn-trace"
 _POLL_SECONDS = 0.25
@@ -38,39 +37,37 @@ class Outcome:
 
     @property
     def denials(self) -> list[Denial]:
-        return log.denials(self.log)
+        return avc.denials(self.log)
 
 
-def run(build: Build, workload: Workload, traced: bool) -> Outcome:
-    """On a throw-away copy of the device's first /data."""
-    options = replace(build.product.options, keep_data=False, wipe_data=True)
-    with boot(options, build) as guest:
+def run(guest: Target, workload: Workload, traced: bool) -> Outcome:
+    """On a device that has just booted."""
+    _settle(guest, workload, _START_POLLS)
+    result = guest.run(*workload.command) if workload.command else None
+    if not _has_run(guest, workload):
+        guest.run("start", workload.service)
         _settle(guest, workload, _START_POLLS)
-        result = guest.run(*workload.command) if workload.command else None
-        if not _has_run(guest, workload):
-            guest.run("start", workload.service)
-            _settle(guest, workload, _START_POLLS)
-        processes = _settle(guest, workload, _END_POLLS)
-        ran, trace = _has_run(guest, workload), ""
-        if traced:
-            ended = guest.sh(_END_TRACE)
-            if ended.status != 0:
-                raise guest.machine.failure("the tracer is not running")
-            trace = ended.text
-        elif processes:
-            guest.run("kill", *processes)
-            _settle(guest, workload, _END_POLLS)
-        outcome = Outcome(result, ran, trace, guest.log())
-    if lost := log.losses(outcome.log):
+    processes = _settle(guest, workload, _END_POLLS)
+    ran, trace = _has_run(guest, workload), ""
+    if traced:
+        ended = guest.sh(_END_TRACE)
+        if ended.status != 0:
+            raise guest.failure("the tracer is not running")
+        trace = ended.text
+    elif processes:
+        guest.run("kill", *processes)
+        _settle(guest, workload, _END_POLLS)
+    outcome = Outcome(result, ran, trace, guest.log())
+    if lost := avc.losses(outcome.log):
         raise HandsetError(f"some denials were not logged: {lost[0]}", "try a shorter workload")
     return outcome
 
 
-def _has_run(guest: Guest, workload: Workload) -> bool:
+def _has_run(guest: Target, workload: Workload) -> bool:
     return bool(guest.run("getprop", f"init.svc.{workload.service}").text.strip())
 
 
-def _settle(guest: Guest, workload: Workload, polls: int) -> list[str]:
+def _settle(guest: Target, workload: Workload, polls: int) -> list[str]:
     """Waits a while for the domain's processes to sleep or end, and returns their ids.
 
     Until its exec, a starting service is a child of init in init's domain.

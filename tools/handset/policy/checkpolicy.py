@@ -8,13 +8,13 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from handset import paths
-from handset.build import host
-from handset.errors import Diagnostic, HandsetError, Location, SourceErrors, did_you_mean
+from handset.host import paths, processes
+from handset.host.errors import Diagnostic, HandsetError, Location, SourceErrors, did_you_mean
+from handset.host.text import read_text
+from handset.model import feature as features
 from handset.policy.macros import Line
-from handset.text import read_text
+from handset.selinux.cil import POLICY_VERSION
 
-POLICY_VERSION = 33
 _MAX_CULPRITS = 5
 
 _LINE_MARK = re.compile(r'#line (\d+)(?: "(.*)")?')
@@ -111,7 +111,7 @@ def _run(conf: Path, binary: Path) -> str | None:
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        env=host.environment(),
+        env=processes.environment(),
         check=False,
     )
     return result.stdout if result.returncode != 0 else None
@@ -152,8 +152,11 @@ def _syntax_error(conf: _Conf, index: int, token: str) -> Diagnostic:
     if opened := _unclosed_brace(conf.lines[:index], location.path):
         return Diagnostic(opened, "error", "this '{' is never closed")
     if _starts_with(text, token) and text[len(token) :].lstrip().startswith("("):
-        hint = did_you_mean(token, _base_macros() - {token}) or "docs/policy.md lists the macros"
-        if token in _base_macros():
+        hint = (
+            did_you_mean(token, _base_macros() - {token})
+            or "docs/reference/policy.md lists the macros"
+        )
+        if text[len(token)] != "(" and token in _base_macros():
             hint = "no blank may stand before the '('"
         return Diagnostic(location, "error", f"unknown macro {token}", hint)
     hint = ""
@@ -165,7 +168,7 @@ def _syntax_error(conf: _Conf, index: int, token: str) -> Diagnostic:
 
 
 def _base_macros() -> set[str]:
-    files = (paths.PRODUCT / "sepolicy/macros").glob("*.m4")
+    files = [*paths.PRODUCT.glob("sepolicy/macros/*.m4"), *features.OURS.folder.glob("*/*/*.m4")]
     return {name for file in files for name in re.findall(r"define\(`(\w+)'", read_text(file))}
 
 
@@ -285,7 +288,8 @@ def _broken_promises(conf: _Conf, complaint: str, rule: Location) -> Iterator[Di
 
 
 def _is_base_policy(location: Location) -> bool:
-    return location.path.is_relative_to(paths.PRODUCT / "sepolicy")
+    ours = (paths.PRODUCT / "sepolicy", features.OURS.folder)
+    return any(map(location.path.is_relative_to, ours))
 
 
 def comment_above(location: Location) -> list[str]:

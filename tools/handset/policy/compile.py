@@ -1,47 +1,33 @@
-"""Builds the binary policy and the context files from the base policy and a device's additions."""
+"""Builds the binary policy and the context files from the sources of a device's layers."""
 
 import pickle
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from handset import paths
-from handset.build import host, store
-from handset.build.rc import Script
-from handset.build.tree import Tree
-from handset.errors import Diagnostic, SourceErrors
-from handset.policy import checkpolicy, cil, entrypoints, file_contexts, macros
-from handset.policy.cil import Listing
+from handset.host import paths, processes, store
+from handset.host.errors import Diagnostic, SourceErrors
+from handset.host.text import read_text
+from handset.model.file_labels import FileLabels
+from handset.model.labels import Labels
+from handset.model.mounts import Mount
+from handset.model.namespace import Namespace
+from handset.model.script import Script
+from handset.policy import checkpolicy, entrypoints, macros
 from handset.policy.entrypoints import EntryPoint, Start
-from handset.policy.file_contexts import Labels
 from handset.policy.macros import Line
 from handset.policy.merge import Merge, merge
-from handset.policy.mounts import Mount, Mounts
+from handset.policy.path_rules import PathRules
+from handset.policy.sources import Sources
+from handset.policy.sp import private_types
 from handset.policy.sp.compiler import PathPolicy
-from handset.policy.sp.layout import Layout
-from handset.text import read_text
+from handset.selinux import cil, file_contexts
+from handset.selinux.cil import Listing
 
-BASE = paths.PRODUCT / "sepolicy"
+# Each is made if some layer has a part of it.
 JOINED_FILES = ("property_contexts", "service_contexts", "seapp_contexts")
 
-_MACROS = "macros/*.m4"
-# checkpolicy wants its sections in this order: (the base policy's files, a device's).
-_SECTIONS = (
-    (_MACROS, "**/*.m4"),
-    ("flask/classes", None),
-    ("flask/initial_sids", None),
-    ("flask/access_vectors", None),
-    ("attributes.te", None),
-    ("types/*.te", None),
-    ("domains/*.te", "**/*.te"),
-    ("neverallows.te", None),
-    ("users", None),
-    ("constraints", None),
-    ("sid_contexts", None),
-    ("fs_use", None),
-    ("genfs_contexts", "genfs_contexts"),
-    ("port_contexts", "port_contexts"),
-)
+_CODE = [paths.PACKAGE / name for name in ("model", "policy", "selinux")]
 _CONTEXT = re.compile(r"\w+:\w+:([\w.-]+)")
 _PORTS = re.compile(r"portcon\s+\w+\s+(\d+)(?:\s*-\s*(\d+))?\s+\S+$")
 
@@ -50,7 +36,7 @@ _PORTS = re.compile(r"portcon\s+\w+\s+(\d+)(?:\s*-\s*(\d+))?\s+\S+$")
 class CompiledPolicy:
     binary: Path  # what the guest loads
     unmerged: Path  # the policy as written; `binary` itself where files have labels of their own
-    conf: Path  # checkpolicy's input for `unmerged`, with #line marks
+    conf: Path  # the source that the neverallows were checked on, with #line marks
     labels: Labels  # in the types of `unmerged`
     context_files: dict[str, Path]  # for the ramdisk's root
     mounts: tuple[Mount, ...]  # those with pathlabels=
@@ -61,12 +47,11 @@ class CompiledPolicy:
 
 @dataclass(frozen=True)
 class _Inputs:
-    device: Path
+    sources: Sources
     variant: str
-    mounts: Mounts
+    namespace: Namespace
     starts: list[Start]
     by_path: PathPolicy
-    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -79,27 +64,25 @@ class _Summary:
 
 
 def compile_policy(
-    device_sepolicy: Path, variant: str, per_file_labels: bool, script: Script, tree: Tree
+    sources: Sources, variant: str, script: Script, namespace: Namespace, *, path_labels: bool
 ) -> CompiledPolicy:
     """Raises SourceErrors for faults in the sources, a broken neverallow among them."""
-    mounts = Mounts(script, tree)
-    by_path = read_path_policy(device_sepolicy)
-    starts = by_path.with_programs(entrypoints.find_starts(script, tree), script, tree)
-    layout = Layout(script, tree, starts)
-    inputs = _Inputs(device_sepolicy, variant, mounts, starts, by_path, layout)
-    sources = [BASE, str(BASE), device_sepolicy, str(device_sepolicy), Path(__file__).parent]
-    key = [sources, variant, repr(mounts.all), repr(starts), layout.fingerprint()]
+    path_rules, by_path = PathRules(namespace), sources.path_policy()
+    starts = by_path.with_programs(entrypoints.find_starts(script.programs(), namespace), namespace)
+    inputs = _Inputs(sources, variant, namespace, starts, by_path)
+    folders = [[folder, str(folder)] for folder in sources.folders if folder.is_dir()]
+    key = [_CODE, folders, variant, repr(starts), _fingerprint(namespace)]
     built = store.cached("policy", key, lambda out: _build(inputs, out), "compiling the policy")
     summary: _Summary = pickle.loads((built / "summary").read_bytes())
-    mounts.check_hard_links(tree, summary.labels)
+    path_rules.check_hard_links(summary.labels)
 
     final, merged = built, None
-    if not per_file_labels:
+    if not path_labels:
         named = _types_named_by(script)
         final = store.cached(
             "merged-policy",
             [built, sorted(named)],
-            lambda out: _build_merged(built, summary.labels, mounts, named, out),
+            lambda out: _build_merged(built, summary.labels, path_rules, named, out),
             "merging the policy's types",
         )
         merged = pickle.loads((final / "summary").read_bytes())
@@ -109,93 +92,95 @@ def compile_policy(
         conf=built / "policy.conf",
         labels=summary.labels,
         context_files={"file_contexts": final / "file_contexts"}
-        | {name: built / name for name in JOINED_FILES},
-        mounts=mounts.labelled,
+        | {name: built / name for name in JOINED_FILES if (built / name).exists()},
+        mounts=path_rules.mounts,
         entry_points=summary.entry_points,
         merge=merged,
-        warnings=(*summary.warnings, *mounts.idle_rules(tree, summary.labels)),
+        warnings=(*summary.warnings, *path_rules.idle_rules(summary.labels)),
     )
 
 
-def source_files(device_sepolicy: Path, name: str) -> list[Path]:
-    """The files that make up one of the context files, the base policy's first."""
-    if name == "file_contexts":
-        base = _find(BASE, name) + _find(BASE, "domains/*.fc")
-        return base + _find(device_sepolicy, name) + _find(device_sepolicy, "**/*.fc")
-    return _find(BASE, name) + _find(device_sepolicy, name)
-
-
-def read_path_policy(device_sepolicy: Path) -> PathPolicy:
-    """The .sp files, the base policy's first. A device's include/ is searched before the base's."""
-    own = [p for p in _find(device_sepolicy, "**/*.sp") if p.parent != device_sepolicy / "include"]
-    includes = [device_sepolicy / "include", BASE / "include"]
-    return PathPolicy(_find(BASE, "domains/*.sp") + own, includes)
-
-
-def _find(folder: Path, pattern: str | None) -> list[Path]:
-    """Hidden files, such as an editor's locks and backups, are not sources."""
-    found = sorted(folder.glob(pattern)) if pattern else []
-    return [p for p in found if not any(n.startswith(".") for n in p.relative_to(folder).parts)]
+def _fingerprint(namespace: Namespace) -> str:
+    """Changes whenever the compiler could come to another result."""
+    entries = [(path, e.kind, e.target) for path, e in namespace.tree.entries.items()]
+    return repr([entries, namespace.history, namespace.chosen, sorted(namespace.sockets)])
 
 
 def _build(inputs: _Inputs, out: Path) -> None:
-    host.require("m4", "checkpolicy")
+    processes.require("m4", "checkpolicy")
+    sources, namespace, by_path = inputs.sources, inputs.namespace, inputs.by_path
     conf, binary = out / "policy.conf", out / "se-policy"
-    labels = _read_labels(inputs.device)
-    joined = {
-        name: "".join(map(read_text, source_files(inputs.device, name))) for name in JOINED_FILES
-    }
+
+    def draft(lines: list[Line]) -> Listing:
+        checkpolicy.compile_conf(checkpolicy.without_neverallows(lines), conf, binary)
+        return Listing.read(binary)
+
+    labels = _read_labels(sources)
+    parts = {name: sources.context_files(name) for name in JOINED_FILES}
+    joined = {name: "".join(map(read_text, files)) for name, files in parts.items() if files}
     defines = {"VARIANT": inputs.variant}
-    lines = inputs.by_path.without_repeats(macros.expand(_read_sources(inputs), defines))
-
-    # Entry points depend on what the policy says, so it is compiled first without them.
+    lines = by_path.without_repeats(macros.expand(_read_sources(sources, by_path), defines))
     lines = _narrowest_ports_first(lines)
-    checkpolicy.compile_conf(checkpolicy.without_neverallows(lines), conf, binary)
-    listing = Listing(binary)
-    _check_contexts(labels, listing)
-    labels = labels.renamed(listing.aliases)  # restorecon compares with the kernel's names
-    mounted = {s.program for s in inputs.starts if inputs.mounts.point_of(s.program) != "/"}
-    generated = entrypoints.generate(inputs.starts, labels, listing, mounted)
-    te = macros.expand(macros.read_lines(_find(BASE, _MACROS)) + generated.te, defines)
-    lines, labels = _insert_before("user", lines, te), generated.labels
 
-    refined = inputs.by_path.refine(lines, labels, joined["property_contexts"], inputs.layout)
-    labels, joined["property_contexts"] = refined.labels, refined.property_contexts
-    lines = _insert_before("attribute", refined.lines, refined.attributes)
-    lines = _insert_before("user", lines, refined.te) + refined.portcon
-    lines = _insert_before("portcon", lines, refined.genfscon + inputs.mounts.genfscon(labels))
-    checkpolicy.compile_conf(_narrowest_ports_first(lines), conf, binary)
+    # Entry points and private types depend on what the policy says, so it is first compiled bare.
+    bare = draft(lines)
+    _check_contexts(labels, bare)
+    labels = labels.renamed(bare.aliases)  # restorecon compares with the kernel's names
+    file_labels = FileLabels(namespace, labels, bare.file_systems, has_path_labels=True)
+    private = private_types.find(by_path.domains, file_labels, bare)
+    mounted = {s.program for s in inputs.starts if namespace.mount_of(s.program).point != "/"}
+    generated = entrypoints.generate(inputs.starts, labels, bare, mounted)
+    te = macros.expand(macros.read_lines(sources.find("macros/*.m4")) + generated.te, defines)
+    lines = _insert_before("user", lines, te + private_types.attributes(private, bare))
+    labels, refined = generated.labels, None
+
+    if by_path.domains:
+        properties = joined["property_contexts"]
+        refined = by_path.refine(draft(lines), private, labels, properties, namespace)
+        labels, joined["property_contexts"] = refined.labels, refined.property_contexts
+        lines = _insert_before("user", refined.with_wider_neverallows(lines), refined.te)
+    lines = _insert_before("portcon", lines, PathRules(namespace).genfscon(labels))
+    checkpolicy.compile_conf(lines, conf, binary)
+    if refined:
+        cil.write_binary(refined.statements(Listing.read(binary)), binary)
+
     for name, text in {**joined, "file_contexts": labels.render()}.items():
         (out / name).write_text(text, encoding="utf-8")
-    summary = _Summary(labels, generated.entry_points, refined.warnings)
+    summary = _Summary(labels, generated.entry_points, refined.warnings if refined else ())
     (out / "summary").write_bytes(pickle.dumps(summary))
 
 
-def _build_merged(built: Path, labels: Labels, mounts: Mounts, named: set[str], out: Path) -> None:
-    host.require("checkpolicy", "secilc")
-    summary, statements, labels = merge(Listing(built / "se-policy"), labels, mounts, named)
-    (out / "policy.cil").write_text(cil.render(statements), encoding="utf-8")
-    version = str(checkpolicy.POLICY_VERSION)
-    host.run(["secilc", "-c", version, "-o", "se-policy", "-f", "/dev/null", "policy.cil"], cwd=out)
+def _build_merged(
+    built: Path, labels: Labels, path_rules: PathRules, named: set[str], out: Path
+) -> None:
+    processes.require("checkpolicy")
+    summary, statements, labels = merge(
+        Listing.read(built / "se-policy"), labels, path_rules, named
+    )
+    cil.write_binary(statements, out / "se-policy")
     (out / "file_contexts").write_text(labels.render(), encoding="utf-8")
     (out / "summary").write_bytes(pickle.dumps(summary))
 
 
-def _read_sources(inputs: _Inputs) -> list[Line]:
-    generated = {
-        "domains/*.te": inputs.by_path.declarations(),
-        "neverallows.te": inputs.by_path.macro_calls(),
-    }
-    lines = []
-    for base, added in _SECTIONS:
-        lines += generated.get(base, [])
-        lines += macros.read_lines(_find(BASE, base) + _find(inputs.device, added))
-    return lines
+def _read_sources(sources: Sources, by_path: PathPolicy) -> list[Line]:
+    """In the order in which checkpolicy wants its sections."""
+    read, find = macros.read_lines, sources.find
+    return [
+        *read(find("macros/*.m4", "**/*.m4")),
+        *read(sources.flask("classes") + find("flask/initial_sids")),
+        *read(sources.flask("access_vectors") + find("attributes.te") + find("types/*.te")),
+        *by_path.declarations(),
+        *read(find("domains/*.te", "**/*.te")),
+        *by_path.macro_calls(),
+        *read(p for name in ("neverallows.te", "users", "constraints") for p in find(name)),
+        *read(find("sid_contexts") + find("fs_use")),
+        *read(p for name in ("genfs_contexts", "port_contexts") for p in find(name, name)),
+    ]
 
 
-def _read_labels(device: Path) -> Labels:
+def _read_labels(sources: Sources) -> Labels:
     labels, errors = Labels(), []
-    for path in source_files(device, "file_contexts"):
+    for path in sources.context_files("file_contexts"):
         try:
             labels = labels.extended(file_contexts.parse(read_text(path), path))
         except SourceErrors as faults:

@@ -11,13 +11,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from handset.build.rc import Script
-from handset.build.tree import Tree
-from handset.errors import Location
-from handset.policy.cil import Listing
-from handset.policy.file_contexts import Labels, Rule, Scope, path_problem
+from handset.host.errors import Location
+from handset.model.labels import Labels, Rule, Scope, path_problem, type_of
+from handset.model.namespace import Namespace
+from handset.model.script import Service
+from handset.model.tree import Tree
 from handset.policy.macros import Line
-from handset.policy.query import braced, type_of
+from handset.selinux.cil import Listing
+from handset.selinux.query import braced
 
 _INIT = "init_t"
 _NEVER_ENTERED = {_INIT, "kernel_t"}
@@ -56,42 +57,33 @@ class Generated:
     labels: Labels
 
 
-def find_starts(script: Script, tree: Tree) -> list[Start]:
-    links = [path for path, entry in tree.entries.items() if entry.kind == "symlink"]
+def find_starts(services: Iterable[Service], namespace: Namespace) -> list[Start]:
+    tree = namespace.tree
     names: dict[str, set[str]] = defaultdict(set)
-    for link in links:
+    for link in (path for path, entry in tree.entries.items() if entry.kind == "symlink"):
         names[tree.resolve(link)].add(posixpath.basename(link))
-    chcons = {tree.resolve(c.args[0]): type_of(c.args[-1]) for c in script.commands("chcon")}
 
     starts = []
-    for location, context, command in _commands(script):
-        program = tree.resolve(command)
-        if "${" not in command and program != "/" and not path_problem(program):
-            multi_call = bool(names[program] - {posixpath.basename(program)})
-            domain = type_of(context) if context and context.count(":") >= 2 else None
-            interpreter = _interpreter(tree, program)
-            starts.append(
-                Start(location, program, domain, interpreter, multi_call, chcons.get(program))
+    for service in (service for service in services if service.args):
+        program, option = tree.resolve(service.program), service.context
+        if "${" in service.program or program == "/" or path_problem(program):
+            continue
+        context = option.args[0] if option and option.args else ""
+        chosen = namespace.chosen.get(program)
+        starts.append(
+            Start(
+                (option or service).location,
+                program,
+                domain=type_of(context) if context.count(":") >= 2 else None,
+                interpreter=interpreter_of(tree, program),
+                multi_call=bool(names[program] - {posixpath.basename(program)}),
+                chcon=chosen and type_of(chosen),
             )
+        )
     return starts
 
 
-def _commands(script: Script) -> Iterator[tuple[Location, str | None, str]]:
-    for service in script.services:
-        if service.args and service.context and service.context.args:
-            yield service.context.location, service.context.args[0], service.program
-        elif service.args:
-            yield service.location, None, service.program
-    commands = [(command.location, command.words) for command in script.commands()]
-    for service in script.services:
-        commands += [(o.location, o.args) for o in service.options if o.keyword == "onrestart"]
-    for location, (keyword, *args) in commands:
-        end = args.index("--") if "--" in args else -1
-        if keyword in ("exec", "exec_background") and args[end + 1 :]:
-            yield location, args[0] if end > 0 else None, args[end + 1]
-
-
-def _interpreter(tree: Tree, program: str) -> str | None:
+def interpreter_of(tree: Tree, program: str) -> str | None:
     entry = tree.entries.get(program)
     if entry is None or entry.kind != "file":
         return None

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from handset.build import host
-from handset.errors import Diagnostic, HandsetError, Location, SourceErrors, source_error
-from handset.text import read_text
+from handset.host import processes
+from handset.host.errors import Diagnostic, HandsetError, Location, SourceErrors, source_error
+from handset.host.text import read_text
 
 # These reach outside the sources, which the cache could not see, or are words that m4 would
 # swallow even without parentheses.
@@ -109,7 +109,7 @@ def _run_m4(code: list[Line], defines: Mapping[str, str]) -> str:
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
-                env=host.environment(),
+                env=processes.environment(),
                 timeout=_SECONDS,
                 check=False,
             )

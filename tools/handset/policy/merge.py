@@ -9,13 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handset.errors import source_error
-from handset.policy import cil
-from handset.policy.cil import Listing, Statement, Transition
-from handset.policy.file_contexts import Labels
-from handset.policy.mounts import GENFS_PREFIX, Mounts
+from handset.host.errors import source_error
+from handset.model.labels import GENFS_PREFIX, Labels, type_of
+from handset.policy.path_rules import PathRules
+from handset.selinux import cil
+from handset.selinux.cil import Listing, Statement, Transition
 
-_ACCESS_RULES = ("allow", "auditallow", "dontaudit", "allowx", "auditallowx", "dontauditx")
 _DECLARATIONS = ("type", "roletype", "typeattributeset", "typealiasactual")
 _INIT = "init_t"
 
@@ -28,25 +27,25 @@ class Merge:
 
 
 def merge(
-    listing: Listing, labels: Labels, mounts: Mounts, named_elsewhere: set[str]
+    listing: Listing, labels: Labels, path_rules: PathRules, named_elsewhere: set[str]
 ) -> tuple[Merge, list[Statement], Labels]:
     """The summary, the merged policy, and file_contexts to go with it.
 
     A merged type becomes an alias of the generic one, unless it is still needed as itself: on the
     ramdisk or a tmpfs, on a second mount, in `named_elsewhere`, or as the key of a transition.
     """
-    generic = _generic_types(listing, mounts)
+    generic = _generic_types(listing, path_rules)
     into: dict[str, set[str]] = defaultdict(set)
     needed = {listing.actual(name) for name in named_elsewhere}
     for point in generic:
-        for rule in mounts.rules_of(point, labels):
+        for rule in path_rules.rules_of(point, labels):
             into[listing.actual(rule.type or "")].add(generic[point])
     for rule in labels.rules:
-        if mounts.point_of(rule.path) not in generic:
+        if path_rules.point_of(rule.path) not in generic:
             needed.add(listing.actual(rule.type or ""))
 
     merger = _Merger(listing, into, needed)
-    statements = [new for old in listing.statements for new in merger.rewrite(old)]
+    statements = cil.map_rules(listing.statements, merger.rewrite)
     merged = {name: tuple(sorted(into[name] - {name})) for name in sorted(into)}
     summary = Merge(
         generic,
@@ -56,15 +55,14 @@ def merge(
     return summary, statements, labels.renamed(merger.aliases)
 
 
-def _generic_types(listing: Listing, mounts: Mounts) -> dict[str, str]:
-    roots = {s[1]: s[-1][2] for s in listing.all("genfscon") if s[2].strip('"') == "/"}
+def _generic_types(listing: Listing, path_rules: PathRules) -> dict[str, str]:
     generic = {}
-    for mount in mounts.labelled:
-        if mount.fs_type not in roots:
+    for mount in path_rules.mounts:
+        if not (context := listing.file_systems.label(mount.fs_type)):
             message = f"without path labels, the files of {mount.point} would have no label"
             hint = f"add 'genfscon {mount.fs_type} / CONTEXT' to sepolicy/genfs_contexts"
             raise source_error(mount.location, message, hint)
-        generic[mount.point] = roots[mount.fs_type]
+        generic[mount.point] = type_of(context)
     return generic
 
 
@@ -90,7 +88,7 @@ class _Merger:
 
     def rewrite(self, statement: Statement) -> Iterator[Statement]:
         keyword, *rest = statement
-        if keyword in _ACCESS_RULES:
+        if keyword in cil.ACCESS_RULES:
             source, target, *access = rest
             for new_source in self._images(source):
                 for new_target in self._images(target):
@@ -100,18 +98,8 @@ class _Merger:
         elif keyword == "roletransition":
             yield statement
             yield from self._widen_role_transition(statement)
-        elif keyword == "booleanif":
-            branches = [
-                [value, *(new for rule in rules for new in self.rewrite(rule))]
-                for value, *rules in rest[1:]
-            ]
-            if kept := [branch for branch in branches if len(branch) > 1]:
-                yield [keyword, rest[0], *kept]
         elif keyword in _DECLARATIONS:
             yield from self._rewrite_declaration(statement)
-        elif keyword == "typeattribute":
-            yield statement
-            yield ["expandtypeattribute", [rest[0]], "false"]  # or secilc drops unused ones
         elif not _is_path_rule(statement):
             yield statement
 
@@ -175,18 +163,18 @@ class _Merger:
 
     def _find_runs_in_place(self) -> set[tuple[str, str]]:
         """(domain, generic type) where the domain runs some program without a transition."""
-        members = self._listing.members
+        expand = self._listing.expand
         return {
             (domain, generic)
             for rule in self._listing.allows()
             if "execute_no_trans" in rule.permissions
-            for target in members.get(rule.target, [rule.target])
+            for target in expand(rule.target)
             for generic in self._into.get(target, ())
-            for domain in members.get(rule.source, [rule.source])
+            for domain in expand(rule.source)
         }
 
     def _named_by_other_statements(self) -> set[str]:
-        understood = (*_ACCESS_RULES, *_DECLARATIONS, "typetransition", "booleanif")
+        understood = (*cil.ACCESS_RULES, *_DECLARATIONS, "typetransition", "booleanif")
         return {
             word
             for statement in self._listing.statements

@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 
-from handset.bench import arguments, confinement, device
+from handset.bench import arguments, confinement
 from handset.bench.lmbench import probes, rows, script
 from handset.bench.model import Sample, Subject
-from handset.bench.rig import Rig
-from handset.build import debian, toolchain
-from handset.options import Options
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed
+from handset.build import addition, toolchain
 
 PACKAGE = "lmbench"
 PROGRAMS = (
@@ -30,38 +29,35 @@ def add_rows(parser: argparse.ArgumentParser, default: Sequence[str] = rows.DEFA
 
 
 def install(
-    options: Options, packages: Sequence[str] = (), files: device.Files | None = None
-) -> Options:
-    """`options` with a device that has lmbench, and whatever else is asked for."""
-    (programs,) = debian.package(PACKAGE).glob("usr/lib/lmbench/bin/*")
-    sources, glibc = device.SOURCES / "lmbench", toolchain.dynamic()
-    added: device.Files = {
+    setup: Setup, packages: Sequence[str] = (), files: addition.Files | None = None
+) -> Setup:
+    """With lmbench on the device, and whatever else is asked for."""
+    (programs,) = setup.platform.archive.package(PACKAGE).files.glob("usr/lib/lmbench/bin/*")
+    sources, glibc = SOURCES / "lmbench", toolchain.dynamic(setup.platform)
+    fast_clock = glibc.program("fast_clock.so", [sources / "fast_clock.c"], ["-shared", "-fPIC"])
+    added: addition.Files = {
         **{f"system/bin/{name}": programs / name for name in PROGRAMS},
-        f"data{probes.HELLO}": "/system/bin/hello",
-        "system/bin/lat_files": toolchain.program(
-            "lat_files", [sources / "lat_files.c"], toolchain=glibc
-        ),
-        script.FAST_CLOCK[1:]: toolchain.program(
-            "fast_clock.so", [sources / "fast_clock.c"], ["-shared", "-fPIC"], glibc
-        ),
+        f"data{probes.HELLO}": addition.Link("/system/bin/hello"),
+        "system/bin/lat_files": glibc.program("lat_files", [sources / "lat_files.c"]),
+        script.FAST_CLOCK[1:]: fast_clock,
         **(files or {}),
     }
-    folder = device.assemble(options, [PACKAGE, *packages], added)
+    setup = setup.with_tools(added, [PACKAGE, *packages])
     # A random layout changes the number of page tables, and so the cost of a fork, by chance.
-    append = f"norandmaps {options.append}".strip()
+    append = f"norandmaps {setup.boot.append}".strip()
     # One CPU, as in the Android paper: on two, a round trip would time the emulator's threads.
-    return replace(options, device=folder, append=append, cpus=options.cpus or 1)
+    return setup.with_boot(append=append, cpus=setup.boot.cpus or 1)
 
 
 def subject(
-    name: str, rig: Rig, chosen: Sequence[str], under: confinement.Confinement | None = None
+    name: str, testbed: Testbed, chosen: Sequence[str], under: confinement.Confinement | None = None
 ) -> Subject:
-    """`rig` is built from the options that `install` returned."""
-    icount = rig.options.icount
+    """`testbed` is built from the setup that `install` returned."""
+    icount = testbed.setup.boot.icount
     text = script.write(chosen, icount)
 
     def measure(number: int) -> Sample:
-        printed = confinement.run(rig.seeded(number), text, under)
+        printed = confinement.run(testbed.seeded(number), text, under)
         return Sample(script.read(printed, chosen, icount))
 
-    return Subject(name, measure, [rig.inputs, text])
+    return Subject(name, measure, [testbed.inputs, text])

@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from handset import paths
-from handset.bench import arguments, device, memory
+from handset.bench import arguments, kernels, memory
 from handset.bench.lmbench import rows, subjects
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject
-from handset.bench.rig import Rig, output
-from handset.build import kernel, toolchain, variants
-from handset.options import Options
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed, output
+from handset.build import addition
+from handset.build.kernel import KernelSpec
+from handset.host import paths
 
 CLOCKS = ("icount",)
 ROWS = ("null-read", "null-write", "stat", "fstat", "open-close", "pipe", "unix")
@@ -19,27 +20,38 @@ RULES_PER_SLOT = (1, 2, 4, 8)  # the embedded paper's Table 11
 UNOPTIMISED = "unoptimised"
 
 
-def _unoptimised() -> kernel.KernelSpec:
+Change = Callable[[KernelSpec], KernelSpec]
+
+
+def _unchanged(spec: KernelSpec) -> KernelSpec:
+    return spec
+
+
+def _unoptimised(stock: KernelSpec) -> KernelSpec:
     patches = tuple(sorted((paths.PRODUCT / "kernel/ablation").glob("*.patch")))
-    return replace(kernel.spec("stock"), name=UNOPTIMISED, patches=patches)
+    return replace(stock, name=UNOPTIMISED, patches=patches)
 
 
-def _without(*switches: str) -> tuple[str, Callable[[], kernel.KernelSpec]]:
-    return "tuned", lambda: variants.without(*switches)
+def _auditing(tuned: KernelSpec) -> KernelSpec:
+    return kernels.apart(tuned, "auditing", {"CONFIG_AUDITSYSCALL": "y"})
 
 
-# By column: the kernel whose policy and images it boots, and how it is built.
-COLUMNS: dict[str, tuple[str, Callable[[], kernel.KernelSpec]]] = {
-    "tuned": ("tuned", lambda: kernel.spec("tuned")),
-    "no-0001": ("stock", lambda: variants.without("SECURITY_SELINUX_PATH_LABELS")),
-    "no-0002": ("tuned", lambda: variants.apart("auditing", "CONFIG_AUDITSYSCALL=y\n")),
+def _without(*switches: str) -> tuple[str, Change]:
+    return "tuned", lambda tuned: kernels.without(tuned, *switches)
+
+
+# By column: the kernel that it starts from, and what is changed.
+COLUMNS: dict[str, tuple[str, Change]] = {
+    "tuned": ("tuned", _unchanged),
+    "no-0001": _without("SECURITY_SELINUX_PATH_LABELS"),
+    "no-0002": ("tuned", _auditing),
     "no-0003": _without("SECURITY_SELINUX_LAZY_CLASSES"),
     "no-0004": _without("SECURITY_FILE_BLOB_INLINE"),
     "no-0005-0006": _without("SECURITY_SELINUX_GRANTS", "SECURITY_SELINUX_GRANTS_SOCKETS"),
     "no-0006": _without("SECURITY_SELINUX_GRANTS_SOCKETS"),
     "no-0007": _without("SECURITY_SELINUX_SHORT_LOCKS"),
     "no-0008": _without("SECURITY_SELINUX_SMALL_OBJECTS"),
-    "stock": ("stock", lambda: kernel.spec("stock")),
+    "stock": ("stock", _unchanged),
     UNOPTIMISED: ("stock", _unoptimised),
 }
 
@@ -55,14 +67,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    sources = device.SOURCES / "ablation"
-    probe = toolchain.program("policy_probe", [sources / "policy_probe.c"], ["-lselinux"])
-    files: device.Files = {
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    sources = SOURCES / "ablation"
+    probe = setup.program("policy_probe", [sources / "policy_probe.c"], ["-lselinux"])
+    files: addition.Files = {
         "system/bin/policy_probe": probe,
         "sepolicy/spare.te": sources / "spare.te",
     }
-    options = subjects.install(options, files=files)
+    setup = subjects.install(setup, files=files)
     metrics = [
         *(replace(metric, papers={}, target=None) for metric in rows.metrics(args.rows, True)),
         Metric("kernel image", "KB", "difference"),
@@ -75,10 +87,10 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
     return Plan(
         "Ablation",
         metrics,
-        [_subject(name, options, args.rows) for name in args.columns],
+        [_subject(name, setup, args.rows) for name in args.columns],
         runs=1,
         center="median",
-        facts=device.versions(subjects.PACKAGE),
+        facts=setup.facts(subjects.PACKAGE),
         notes=[f"`{UNOPTIMISED}` is stock with every read and write checked, and 32,768 slots."],
     )
 
@@ -87,29 +99,33 @@ def _density_row(rules: int) -> str:
     return f"decision, slots = rules/{rules}"
 
 
-def _subject(name: str, options: Options, chosen: Sequence[str]) -> Subject:
-    images, spec = COLUMNS[name]
-    rig = Rig.build(replace(options, kernel=images), spec())
-    lmbench = subjects.subject(name, rig, chosen)
+def _subject(name: str, setup: Setup, chosen: Sequence[str]) -> Subject:
+    flavour, change = COLUMNS[name]
+    spec = change(setup.kernel_spec(flavour))
+    images = "tuned" if spec.config.has_path_labels else "stock"
+    testbed = Testbed.build(setup.with_recipe(kernel=images), spec)
+    lmbench = subjects.subject(name, testbed, chosen)
 
     def measure(number: int) -> Sample:
         values = dict(lmbench.measure(number).values)
-        values["kernel image"] = rig.built.kernel.stat().st_size / 1024
-        with rig.seeded(number).boot() as guest:
-            values["RAM in use"] = memory.used_kb(rig, guest)
+        values["kernel image"] = testbed.built.kernel.stat().st_size / 1024
+        with testbed.seeded(number).boot() as guest:
+            values["RAM in use"] = memory.used_kb(testbed, guest)
             printed = output(guest, "policy_probe --latency")
         values["decision"] = parse(printed, "decision")
         values["worst wake-up in a reload"] = parse(printed, "latency")
         if name == UNOPTIMISED:
-            values |= {_density_row(n): _decision(rig.seeded(number), n) for n in RULES_PER_SLOT}
+            values |= {
+                _density_row(n): _decision(testbed.seeded(number), n) for n in RULES_PER_SLOT
+            }
         return Sample(values)
 
     return Subject(name, measure, lmbench.inputs)
 
 
-def _decision(rig: Rig, rules_per_slot: int) -> int:
-    append = f"{rig.options.append} avtab_rules_per_slot={rules_per_slot}"
-    with replace(rig, options=replace(rig.options, append=append)).boot() as guest:
+def _decision(testbed: Testbed, rules_per_slot: int) -> int:
+    append = f"{testbed.setup.boot.append} avtab_rules_per_slot={rules_per_slot}"
+    with replace(testbed, setup=testbed.setup.with_boot(append=append)).boot() as guest:
         return parse(output(guest, "policy_probe"), "decision")
 
 

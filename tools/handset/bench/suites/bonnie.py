@@ -4,12 +4,12 @@ import argparse
 import re
 from dataclasses import replace
 
-from handset.bench import arguments, confinement, device, papers
+from handset.bench import arguments, confinement, papers
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject
-from handset.bench.rig import Rig
-from handset.board import BOARD, MIB
-from handset.errors import UsageError
-from handset.options import Options
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed
+from handset.host.errors import UsageError
+from handset.model.board import MIB
 
 # Instruction counts leave out the wait for the disk, and let the guest's clock jump over it.
 CLOCKS = ("wall",)
@@ -45,32 +45,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_kernels(parser)
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    memory = options.memory or MEMORY_MB
-    if 2 * memory * MIB >= BOARD.card_size:
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    memory = setup.boot.memory or MEMORY_MB
+    if 2 * memory * MIB >= setup.product.device.board.card.size:
         raise UsageError(f"a file of twice {memory} MB does not fit on the card", "lower --memory")
     # -f1: a byte at a time for 1 MB only. -n 0: no small files, as in the paper.
     command = f"bonnie++ -q -d /sdcard -s {2 * memory} -r {memory} -n 0 -f1 -z 1 -u 0 -m handset"
-    folder = device.assemble(options, packages=["bonnie++"])
-    options = replace(options, device=folder, memory=memory, cpus=options.cpus or 1)
-    rigs = Rig.for_kernels(options, arguments.kernels(args))
+    setup = setup.with_features("mountd").with_boot(memory=memory, cpus=setup.boot.cpus or 1)
+    setup = setup.with_tools({"sepolicy/bench-card.te": SOURCES / "card.te"}, ["bonnie++"])
+    testbeds = Testbed.for_kernels(setup, arguments.kernels(args))
     return Plan(
         "bonnie++",
         METRICS,
-        [_subject(name, rig, command) for name, rig in rigs.items()],
-        facts={**device.versions("bonnie++"), "guest command": command},
+        [_subject(name, testbed, command) for name, testbed in testbeds.items()],
+        facts={**setup.facts("bonnie++"), "guest command": command},
         notes=["The card is a file in the host's page cache: there is no device to wait for."],
     )
 
 
-def _subject(name: str, rig: Rig, command: str) -> Subject:
-    rig = replace(rig, services=("mountd",))
-    under = replace(confinement.default(rig), prepare=_AWAIT_CARD)
+def _subject(name: str, testbed: Testbed, command: str) -> Subject:
+    testbed = replace(testbed, services=("mountd",))
+    under = replace(confinement.default(testbed), prepare=_AWAIT_CARD)
 
     def measure(number: int) -> Sample:
-        return Sample(parse(confinement.run(rig, command, under)))
+        return Sample(parse(confinement.run(testbed, command, under)))
 
-    return Subject(name, measure, rig.inputs)
+    return Subject(name, measure, testbed.inputs)
 
 
 def parse(output: str) -> dict[str, float]:

@@ -7,18 +7,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from handset import paths
-from handset.bench import device
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject, Target
-from handset.bench.rig import Rig, check_log
-from handset.board import BOARD
-from handset.build import host, images, product, toolchain
-from handset.build.tree import Tree
-from handset.options import Options
-from handset.vm import qemu
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed, check_log
+from handset.build import images
+from handset.host import paths, processes
+from handset.model.tree import Tree
+from handset.target.qemu import arguments
 
 CLOCKS = ("wall",)
 
@@ -41,31 +38,39 @@ _CASES: dict[str, tuple[Callable[[Path, str], None] | None, int]] = {
 }
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    rig = Rig.build(options)
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    testbed = Testbed.build(setup)
     metrics = [
         Metric(case, "s", "ratio", target=Target("handset run", limit))
         for case, (_, limit) in _CASES.items()
     ]
     metrics += [Metric(f"{case}, CPU time", "s", "ratio") for case in _CASES]
     return Plan(
-        f"Boot to power-off, {options.kernel} kernel",
+        f"Boot to power-off, {setup.recipe.kernel} kernel",
         metrics,
-        [_bare(rig), _handset(rig)],
+        [_bare(testbed), _handset(testbed)],
         center="median",
-        facts=device.versions(),
+        facts=setup.facts(),
         notes=["The bare boot has no disk and no network, and its init powers off at once."],
     )
 
 
-def _bare(rig: Rig) -> Subject:
+def _bare(testbed: Testbed) -> Subject:
     tree = Tree()
-    tree.add_file("/init", toolchain.program("power_off", [device.SOURCES / "power_off.c"]))
-    fitted = rig.built.product.device
-    argv: list[host.Word] = ["timeout", str(rig.options.timeout)]
-    argv += qemu.machine_arguments(rig.options, fitted.cpus, fitted.memory)
-    argv += ["-kernel", rig.built.kernel, "-initrd", images.ramdisk(tree)]
-    argv += ["-append", f"console={BOARD.console} quiet panic=-1", "-no-reboot", "-serial", "stdio"]
+    tree.add_file("/init", testbed.setup.program("power_off", [SOURCES / "power_off.c"]))
+    fitted = testbed.built.device
+    argv: list[processes.Word] = ["timeout", str(testbed.setup.boot.timeout)]
+    argv += arguments.machine_arguments(
+        fitted.board, testbed.setup.boot, fitted.cpus, fitted.memory
+    )
+    argv += ["-kernel", testbed.built.kernel, "-initrd", images.ramdisk(tree)]
+    argv += [
+        "-append",
+        f"console={fitted.board.console} quiet panic=-1",
+        "-no-reboot",
+        "-serial",
+        "stdio",
+    ]
 
     def measure(number: int) -> Sample:
         values: dict[str, float] = {}
@@ -82,41 +87,43 @@ def check_bare(console: str) -> None:
         raise InvalidRun(f"the bare boot did not power off: {console.strip()[-200:]}")
 
 
-def _handset(rig: Rig) -> Subject:
+def _handset(testbed: Testbed) -> Subject:
     def measure(number: int) -> Sample:
         values: dict[str, float] = {}
         with tempfile.TemporaryDirectory() as scratch:
             folder, log = Path(scratch, "device"), Path(scratch, "log")
             ignore = shutil.ignore_patterns(".handset")
-            shutil.copytree(rig.options.device, folder, symlinks=True, ignore=ignore)
-            options = replace(rig.options, device=folder, log=log)
-            product.build(options)
+            shutil.copytree(testbed.setup.recipe.device, folder, symlinks=True, ignore=ignore)
+            setup = testbed.setup.with_recipe(device=folder).with_boot(log=log)
+            setup.product.build()
             for case, (edit, _) in _CASES.items():
                 if edit:
                     edit(folder, str(time.time_ns()))  # a text that no cache has seen
-                _timed(case, _run_true(options), values)
+                _timed(case, _run_true(setup), values)
                 check_log(log.read_text())
         return Sample(values)
 
-    return Subject("handset run", measure, [rig.inputs, paths.PACKAGE])
+    return Subject("handset run", measure, [testbed.inputs, paths.PACKAGE])
 
 
-def _run_true(options: Options) -> list[host.Word]:
-    argv: list[host.Word] = ["env", f"PYTHONPATH={paths.PACKAGE.parent}", sys.executable]
+def _run_true(setup: Setup) -> list[processes.Word]:
+    argv: list[processes.Word] = ["env", f"PYTHONPATH={paths.PACKAGE.parent}", sys.executable]
     argv += ["-m", "handset", "run"]
-    for name in ("device", "kernel", "kernel_image", "cpus", "memory", "append", "timeout", "log"):
-        if value := getattr(options, name):
+    given = {**vars(setup.recipe), **vars(setup.boot)}
+    names = ("device", "board", "kernel", "kernel_image", "cpus", "memory", "append", "timeout")
+    for name in (*names, "log"):
+        if value := given[name]:
             argv.append(f"--{name.replace('_', '-')}={value}")
     return [*argv, "--", "true"]
 
 
-def _timed(case: str, argv: Sequence[host.Word], values: dict[str, float]) -> str:
+def _timed(case: str, argv: Sequence[processes.Word], values: dict[str, float]) -> str:
     def cpu() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
     start, cpu_start = time.monotonic(), cpu()
-    printed = host.run(argv, inherit_environment=True)
+    printed = processes.run(argv, inherit_environment=True)
     values[case] = time.monotonic() - start
     values[f"{case}, CPU time"] = cpu() - cpu_start
     return printed

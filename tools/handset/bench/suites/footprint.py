@@ -1,16 +1,16 @@
 """The flash and the RAM that SELinux takes, beside Debian's reference policy."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
-from handset.bench import arguments, device, flash, memory, papers, reference_policy
+from handset.bench import arguments, flash, memory, papers, reference_policy
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject, Target
-from handset.bench.rig import Rig, output
-from handset.build import product, toybox
-from handset.options import Options
-from handset.policy.query import Policy
-from handset.vm import guest as guests
+from handset.bench.setup import Setup
+from handset.bench.testbed import Testbed, output
+from handset.build import toybox
+from handset.policy.blueprint import POLICY
+from handset.selinux.query import Policy
+from handset.target import protocol
 
 CLOCKS = ("icount",)
 KB = 1024
@@ -46,26 +46,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-reference", action="store_true", help="leave Debian's policy out")
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    rigs = Rig.for_kernels(options, arguments.kernels(args))
-    subjects = [_subject(name, rig) for name, rig in rigs.items()]
-    facts = device.versions()
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    testbeds = Testbed.for_kernels(setup, arguments.kernels(args))
+    subjects = [_subject(name, testbed) for name, testbed in testbeds.items()]
+    facts = setup.facts()
     if not args.no_reference:
-        subjects.append(_reference(options, reference_policy.build()))
-        facts |= device.versions(reference_policy.PACKAGE)
-    libraries = flash.shared_libraries(next(iter(rigs.values())).built.product.tree)
+        subjects.append(_reference(setup, reference_policy.build(setup.platform.archive)))
+        facts |= setup.facts(reference_policy.PACKAGE)
+    tree = next(iter(testbeds.values())).built.blueprint.tree
+    libraries = flash.shared_libraries(tree, setup.platform.architecture)
     listed = ", ".join(f"{name} {size / KB:.0f} KB" for name, size in libraries.items())
     notes = [f"Apart from this, Debian's daemons bring {listed}."] if libraries else []
     return Plan("Footprint", METRICS, subjects, center="median", facts=facts, notes=notes)
 
 
-def _files(rig: Rig) -> dict[str, int]:
+def _files(testbed: Testbed) -> dict[str, int]:
     """The size of each part. `off` boots the images of `stock`, so its own are built apart."""
-    tree, policy = rig.built.product.tree, rig.built.product.policy
-    if rig.options.kernel == "off":
-        commands = [toybox.build(selinux=False) / "toybox", flash.without_selinux("toolbox")]
+    tree, policy = testbed.built.blueprint.tree, testbed.built.blueprint.policy
+    if not testbed.has_selinux:
+        platform = testbed.setup.platform
+        commands = [
+            toybox.build(platform, selinux=False) / "toybox",
+            flash.without_selinux("toolbox", platform),
+        ]
         return {
-            "init, with libselinux": flash.without_selinux("init").stat().st_size,
+            "init, with libselinux": flash.without_selinux("init", platform).stat().st_size,
             "commands": sum(program.stat().st_size for program in commands),
             "policy": 0,
             "context files": 0,
@@ -74,12 +79,12 @@ def _files(rig: Rig) -> dict[str, int]:
     return {
         "init, with libselinux": flash.size(tree, "/init"),
         "commands": sum(flash.size(tree, f"/system/bin/{name}") for name in names),
-        "policy": flash.size(tree, product.POLICY),
+        "policy": flash.size(tree, POLICY),
         "context files": sum(flash.size(tree, f"/{name}") for name in policy.context_files),
     }
 
 
-def _rule_table(binary: Path | None) -> dict[str, float]:
+def _rule_table(binary: Path | None, testbed: Testbed) -> dict[str, float]:
     """Computed, not measured: the kernel does not tell the size of its table."""
     rules = 0
     if binary:
@@ -87,64 +92,67 @@ def _rule_table(binary: Path | None) -> dict[str, float]:
         access = policy.rules(kind="allow") + policy.rules(kind="dontaudit")
         rules = sum(not rule.booleans for rule in access)
         rules += sum(transition.name is None for transition in policy.type_transitions)
-    return {"rules": rules, "RAM: of that, the rules' hash table": hash_table_bytes(rules) / KB}
+    size = hash_table_bytes(rules, testbed.setup.platform.architecture.pointer_bytes)
+    return {"rules": rules, "RAM: of that, the rules' hash table": size / KB}
 
 
-def hash_table_bytes(rules: int) -> int:
-    """As the kernel's avtab_alloc() has it, with pointers of four bytes."""
+def hash_table_bytes(rules: int, pointer_bytes: int) -> int:
+    """As the kernel's avtab_alloc() has it."""
     slots = 1 << max(rules.bit_length() - 2, 1) if rules else 0
-    return 4 * min(slots, 1 << 16)
+    return pointer_bytes * min(slots, 1 << 16)
 
 
 def _on_ramdisk(files: dict[str, int]) -> float:
     return sum(size for part, size in files.items() if part != "commands") / KB
 
 
-def _ram_less_files(rig: Rig, guest: guests.Guest) -> float:
+def _ram_less_files(testbed: Testbed, guest: protocol.Target) -> float:
     """What is in use, less the ramdisk's copy of the files that `_files` counts."""
-    built = rig.built.product
-    names = ["/init", product.POLICY, *(f"/{name}" for name in built.policy.context_files)]
-    return memory.used_kb(rig, guest) - sum(flash.size(built.tree, name) for name in names) / KB
+    built = testbed.built.blueprint
+    names = ["/init", POLICY, *(f"/{name}" for name in built.policy.context_files)]
+    return memory.used_kb(testbed, guest) - sum(flash.size(built.tree, name) for name in names) / KB
 
 
-def _subject(name: str, rig: Rig) -> Subject:
-    files = _files(rig)
-    sizes = {"kernel": rig.built.kernel.stat().st_size, **files}
+def _subject(name: str, testbed: Testbed) -> Subject:
+    files = _files(testbed)
+    sizes = {"kernel": testbed.built.kernel.stat().st_size, **files}
     fixed = {f"flash: {part}": size / KB for part, size in sizes.items()}
     fixed["flash: total"] = sum(fixed.values())
     fixed["RAM: files on the ramdisk"] = _on_ramdisk(files)
-    fixed |= _rule_table(None if name == "off" else rig.built.product.policy.binary)
+    fixed |= _rule_table(
+        testbed.built.blueprint.policy.binary if testbed.has_selinux else None, testbed
+    )
 
     def measure(number: int) -> Sample:
-        with rig.seeded(number).boot() as guest:
-            if name != "off" and (mode := output(guest, "getenforce").strip()) != "Enforcing":
+        with testbed.seeded(number).boot() as guest:
+            if testbed.has_selinux and (mode := output(guest, "getenforce").strip()) != "Enforcing":
                 raise InvalidRun(f"SELinux is not enforcing, but {mode}")
-            used = _ram_less_files(rig, guest)
+            used = _ram_less_files(testbed, guest)
         total = used + _on_ramdisk(files)
         return Sample({**fixed, "RAM: kernel and loaded policy": used, "RAM: total": total})
 
-    return Subject(name, measure, [rig.inputs, fixed])
+    return Subject(name, measure, [testbed.inputs, fixed])
 
 
-def _reference(options: Options, policy: Path) -> Subject:
+def _reference(setup: Setup, policy: Path) -> Subject:
     """`stock`, started with no policy and then given Debian's. That one knows none of our
     programs, so it stays permissive and its denials are no fault of the run."""
-    folder = device.assemble(options, files={_REFERENCE_FILE[1:]: policy})
-    append = f"{options.append} androidboot.selinux=disabled"
-    rig = Rig.build(
-        replace(options, device=folder, kernel="stock", kernel_image=None, append=append)
-    )
+    setup = setup.with_tools({_REFERENCE_FILE[1:]: policy})
+    setup = setup.with_boot(append=f"{setup.boot.append} androidboot.selinux=disabled")
+    testbed = Testbed.build(setup.with_recipe(kernel="stock", kernel_image=None))
     load = f"""set -e
         grep -q selinuxfs /proc/mounts || mount -t selinuxfs selinuxfs /selinux
         load_policy {_REFERENCE_FILE}
         test -d /selinux/class/x_drawable"""
-    sizes = {"flash: kernel": rig.built.kernel, "flash: policy": policy}
-    fixed = {row: file.stat().st_size / KB for row, file in sizes.items()} | _rule_table(policy)
+    sizes = {"flash: kernel": testbed.built.kernel, "flash: policy": policy}
+    fixed = {row: file.stat().st_size / KB for row, file in sizes.items()} | _rule_table(
+        policy, testbed
+    )
 
     def measure(number: int) -> Sample:
-        with rig.seeded(number).boot(expected=lambda denial: denial.permissive) as guest:
+        with testbed.seeded(number).boot(expected=lambda denial: denial.permissive) as guest:
             output(guest, load)
-            used = _ram_less_files(rig, guest)
+            used = _ram_less_files(testbed, guest)
         return Sample({**fixed, "RAM: kernel and loaded policy": used})
 
-    return Subject(REFERENCE, measure, rig.inputs)
+    return Subject(REFERENCE, measure, testbed.inputs)

@@ -2,21 +2,19 @@
 
 import argparse
 import re
-from dataclasses import replace
 
-from handset.bench import device
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject, Target
 from handset.bench.report import Report
-from handset.bench.rig import Rig, output
-from handset.build import programs, toolchain
-from handset.options import Options
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed, output
+from handset.build import programs
 
 CLOCKS = ("icount",)
 COUNTS = (100, 300, 1000)
 IDLE_SECONDS = 10
 MEMORY_MB = 256
 SIZE_BUDGET, PAPER_SIZE = 128 << 10, 98_296
-SOURCES = device.SOURCES / "init"
+IDLE = SOURCES / "init"
 
 # Linear means that one more service costs the same, give or take a quarter.
 LINEAR = Target(f"{COUNTS[-1]} services", 1.25)
@@ -43,20 +41,21 @@ echo Running: $(initctl status | grep -c ' running .*:idle_t ')
 """
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
     files = {
-        "system/bin/idle": toolchain.program("idle", [SOURCES / "idle.c"]),
-        "sepolicy/idle.te": SOURCES / "idle.te",
-        "root/init.d/idle.rc": SOURCES / "idle.rc",
+        "system/bin/idle": setup.program("idle", [IDLE / "idle.c"]),
+        "sepolicy/idle.te": IDLE / "idle.te",
+        "root/init.d/idle.rc": IDLE / "idle.rc",
     }
-    folder = device.assemble(options, files=files)
-    rig = Rig.build(replace(options, device=folder, memory=options.memory or MEMORY_MB))
-    size = (programs.init() / "init").stat().st_size
+    testbed = Testbed.build(
+        setup.with_tools(files).with_boot(memory=setup.boot.memory or MEMORY_MB)
+    )
+    size = (programs.init(setup.platform) / "init").stat().st_size
     return Plan(
         "init with many services",
         [READ, START, MEMORY, WAKE_UPS],
-        [_subject(rig, count) for count in COUNTS],
-        facts={"size of init": f"{size} bytes"},
+        [_subject(testbed, count) for count in COUNTS],
+        facts={"board": testbed.built.device.board.name, "size of init": f"{size} bytes"},
         notes=[
             f"The static ARM init is {size:,} bytes: {'within' if size <= SIZE_BUDGET else 'OVER'} "
             f"the budget of {SIZE_BUDGET:,}, and {size / PAPER_SIZE:.2f} times the paper's "
@@ -71,17 +70,17 @@ def _judge_idleness(report: Report) -> list[str]:
     return [f"The budget of no wake-ups when idle is {'MISSED' if woken else 'met'}."]
 
 
-def _subject(rig: Rig, count: int) -> Subject:
+def _subject(testbed: Testbed, count: int) -> Subject:
     service = "service many{} /system/bin/idle\n class many\n context system_u:system_r:idle_t\n"
     script = "on property:debug.many=1\n class_start many\n setprop debug.many started\n"
     script += "".join(map(service.format, range(count)))
 
     def measure(number: int) -> Sample:
-        with rig.seeded(number).boot() as guest:
+        with testbed.seeded(number).boot() as guest:
             guest.sh("cat > /tmp/many.rc", stdin=script.encode())
             return parse(output(guest, SCRIPT), count)
 
-    return Subject(f"{count} services", measure, [rig.inputs, SCRIPT, script])
+    return Subject(f"{count} services", measure, [testbed.inputs, SCRIPT, script])
 
 
 def parse(text: str, count: int) -> Sample:

@@ -2,11 +2,11 @@
 
 import argparse
 
-from handset.bench import arguments, device
+from handset.bench import arguments
 from handset.bench.lmbench import rows, subjects
 from handset.bench.model import Plan
-from handset.bench.rig import Rig
-from handset.options import Options
+from handset.bench.setup import Setup
+from handset.bench.testbed import Testbed
 
 CLOCKS = ("wall", "icount")
 
@@ -21,14 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     subjects.add_rows(parser)
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    rigs = Rig.for_kernels(subjects.install(options), arguments.kernels(args))
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    testbeds = Testbed.for_kernels(subjects.install(setup), arguments.kernels(args))
     return Plan(
         "lmbench",
-        rows.metrics(args.rows, options.icount),
-        [subjects.subject(name, rig, args.rows) for name, rig in rigs.items()],
+        rows.metrics(args.rows, setup.boot.icount),
+        [subjects.subject(name, testbed, args.rows) for name, testbed in testbeds.items()],
         # A few rows have two levels, and a seed falls on either: their mean would be neither.
-        center="median" if options.icount else "mean",
-        facts=device.versions(subjects.PACKAGE),
-        notes=[_NOTES[options.icount]],
+        center="median" if setup.boot.icount else "mean",
+        facts=setup.facts(subjects.PACKAGE),
+        notes=[_NOTES[setup.boot.icount]],
     )

@@ -6,16 +6,17 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from handset import paths
-from handset.bench import arguments, confinement, device, memory, papers, table
+from handset.bench import arguments, confinement, memory, papers, table
 from handset.bench.confinement import Confinement
 from handset.bench.lmbench import rows, subjects
 from handset.bench.model import Metric, Plan, Sample, Subject
 from handset.bench.report import Report
-from handset.bench.rig import Rig, output
-from handset.build import debian, kernel, toybox
-from handset.options import Options
-from handset.vm.guest import Guest
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed, output
+from handset.build import kernel, toybox
+from handset.host import paths
+from handset.model.kernel_config import KernelConfig
+from handset.target import protocol
 
 CLOCKS = ("icount",)
 GEOMETRIC_MEAN = "geometric mean"
@@ -36,7 +37,7 @@ def tomoyo_records(audit: str) -> list[str]:
     return re.findall(r"granted=no .*\n.*\n(.*)", audit)
 
 
-def _tomoyo_log(guest: Guest) -> list[str]:
+def _tomoyo_log(guest: protocol.Target) -> list[str]:
     return tomoyo_records(output(guest, f"cat {_SECURITYFS}/tomoyo/audit"))
 
 
@@ -74,37 +75,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_kernels(parser)
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    files = {f"{_PROFILES[1:]}/{file.name}": file for file in (device.SOURCES / "peers").iterdir()}
-    files["system/bin/apparmor_parser"] = debian.package("apparmor") / "sbin/apparmor_parser"
-    files["system/bin/shell-scripts"] = device.SOURCES / "shell-scripts"
-    files["system/bin/toybox-plain"] = toybox.build(selinux=False) / "toybox"
-    options = subjects.install(options, files=files)
-    rigs = Rig.for_kernels(options, arguments.kernels(args))
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    files = {f"{_PROFILES[1:]}/{file.name}": file for file in (SOURCES / "peers").iterdir()}
+    apparmor = setup.platform.archive.package("apparmor").files
+    files["system/bin/apparmor_parser"] = next(apparmor.rglob("sbin/apparmor_parser"))
+    files["system/bin/shell-scripts"] = SOURCES / "shell-scripts"
+    files["system/bin/toybox-plain"] = toybox.build(setup.platform, selinux=False) / "toybox"
+    setup = subjects.install(setup, files=files)
+    testbeds = Testbed.for_kernels(setup, arguments.kernels(args))
     for name in args.peers:
-        rigs[name] = Rig.build(replace(options, kernel="off"), spec(name))
+        testbeds[name] = Testbed.build(
+            setup.with_recipe(kernel="off"), spec(setup.kernel_spec("off"), name)
+        )
     metrics = [
         *(_without_target(metric) for metric in rows.metrics(args.rows, icount=True)),
         Metric(GEOMETRIC_MEAN, rows.unit(icount=True)),
-        Metric("zImage", "KB", compare="difference"),
+        Metric(setup.platform.architecture.kernel_image, "KB", compare="difference"),
         Metric("RAM in use", "KB", compare="difference"),
     ]
     return Plan(
         "Security modules",
         metrics,
-        [_subject(name, rig, args.rows) for name, rig in rigs.items()],
+        [_subject(name, testbed, args.rows) for name, testbed in testbeds.items()],
         runs=1,
-        facts=device.versions(subjects.PACKAGE, "apparmor"),
+        facts=setup.facts(subjects.PACKAGE, "apparmor"),
         notes=["SELinux confines the whole handset; each of the others, only the benchmark."],
         conclude=_ranking,
     )
 
 
-def spec(name: str) -> kernel.KernelSpec:
+def spec(off: kernel.KernelSpec, name: str) -> kernel.KernelSpec:
     fragment = paths.PRODUCT / "kernel/peers" / f"{name}.config"
     # AppArmor's tree is the closest to TOMOYO's: both turn on the path hooks.
     seed = "apparmor" if name == "tomoyo" else "stock"
-    return kernel.KernelSpec(name, kernel.spec("off").config + fragment.read_text(), seed=seed)
+    config = off.config.with_settings(KernelConfig.read([fragment]).settings)
+    return replace(off, name=name, config=config, seed=seed)
 
 
 def _without_target(metric: Metric) -> Metric:
@@ -113,17 +118,19 @@ def _without_target(metric: Metric) -> Metric:
     return replace(metric, papers=figures, target=None)
 
 
-def _subject(name: str, rig: Rig, chosen: Sequence[str]) -> Subject:
-    under = PEERS.get(name) or confinement.default(rig)
-    lmbench = subjects.subject(name, rig, chosen, under)
+def _subject(name: str, testbed: Testbed, chosen: Sequence[str]) -> Subject:
+    under = PEERS.get(name) or confinement.default(testbed)
+    lmbench = subjects.subject(name, testbed, chosen, under)
 
     def measure(number: int) -> Sample:
         values = dict(lmbench.measure(number).values)
         values[GEOMETRIC_MEAN] = statistics.geometric_mean(values.values())
-        values["zImage"] = rig.built.kernel.stat().st_size / 1024
-        with rig.seeded(number).boot() as guest:
+        values[testbed.setup.platform.architecture.kernel_image] = (
+            testbed.built.kernel.stat().st_size / 1024
+        )
+        with testbed.seeded(number).boot() as guest:
             output(guest, f"set -e\n{under.prepare}")
-            values["RAM in use"] = memory.used_kb(rig, guest)
+            values["RAM in use"] = memory.used_kb(testbed, guest)
         return Sample(values)
 
     return Subject(name, measure, [lmbench.inputs, under.prepare, under.enter])

@@ -2,15 +2,15 @@
 
 import argparse
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
-from handset import paths
 from handset.bench.model import Metric, Plan, Sample, Subject, Target
-from handset.build import product
-from handset.options import Options
+from handset.bench.setup import Setup
+from handset.host import paths
+from handset.model.layer import Kind, Layer
 from handset.policy.compile import compile_policy
+from handset.policy.sources import Sources
 
 CLOCKS = ("wall",)
 DAEMONS = (0, 10, 25, 50, 100)
@@ -58,24 +58,25 @@ def write_daemons(sepolicy: Path, count: int) -> None:
         (sepolicy / f"{name}.sp").write_text(_DAEMON.format(name=name, port=7000 + number))
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    base = product.prepare(options)
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    base = setup.product.as_written
 
     def subject(count: int) -> Subject:
         def measure(_: int) -> Sample:
             # A new folder each time, so that the build's cache cannot answer.
             with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
-                if base.device.sepolicy.is_dir():
-                    shutil.copytree(base.device.sepolicy, folder, dirs_exist_ok=True)
-                write_daemons(folder, count)
-                before = os.times()
-                policy = compile_policy(folder, options.variant, True, base.script, base.tree)
+                added = Layer(Kind.ADDITION, Path(name))
+                added.sepolicy.mkdir()
+                write_daemons(added.sepolicy, count)
+                layers, before = Sources([*base.device.layers, added]), os.times()
+                policy = compile_policy(
+                    layers, base.device.variant, base.script, base.namespace, path_labels=True
+                )
                 own, children = _spent(before)
             size = policy.binary.stat().st_size
             return Sample({"binary policy": size, "compile": own + children, "of it Python": own})
 
-        sources = [paths.PRODUCT / "sepolicy", paths.PRODUCT / "tools/handset/policy"]
+        sources = [paths.PRODUCT / "sepolicy", paths.PACKAGE / "policy"]
         return Subject(f"+{count}", measure, [sources, base.policy.binary, _DAEMON])
 
     return Plan(

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from handset.bench import arguments, device
+from handset.bench import arguments
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject, Target
 from handset.bench.report import Report
-from handset.bench.rig import Rig, output
-from handset.options import Options
-from handset.vm.log import Denial
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed, output
+from handset.selinux.avc import Denial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 CLOCKS = ("wall", "icount")
 PACKAGES = ("rt-tests", "stress")
 PAPER = "real-time paper"  # Real-Time Performance of a SELinux-Enabled RedHawk Linux System
-WAKEUPS_A_SECOND = {True: 10_000, False: 1_000}  # by options.icount
+WAKEUPS_A_SECOND = {True: 10_000, False: 1_000}  # by whether instructions are counted
 HISTOGRAM_BINS = 64_000  # of a nanosecond when counting instructions, else of a microsecond
 
 
@@ -36,13 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    icount = options.icount
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    icount = setup.boot.icount
     seconds = args.duration or (1 if icount else 10)
-    files = {"system/bin/realtime-trial": device.SOURCES / "realtime-trial"}
-    options = replace(options, device=device.assemble(options, PACKAGES, files))
-    options = replace(options, cpus=options.cpus or (1 if icount else 2))
-    rigs = Rig.for_kernels(options, arguments.kernels(args))
+    files = {"system/bin/realtime-trial": SOURCES / "realtime-trial"}
+    if not setup.product.blueprint.script.service("lighttpd"):
+        setup = setup.with_features("web")
+    setup = setup.with_tools(files, PACKAGES)
+    setup = setup.with_boot(cpus=setup.boot.cpus or (1 if icount else 2))
+    testbeds = Testbed.for_kernels(setup, arguments.kernels(args))
     worst_target = Target("tuned", 10) if icount else None
     metrics = [
         Metric("median", "µs"),
@@ -59,29 +61,29 @@ def plan(args: argparse.Namespace, options: Options) -> Plan:
     return Plan(
         f"Wake-up latency over {seconds} s",
         metrics,
-        [_subject(name, rig, seconds) for name, rig in rigs.items()],
+        [_subject(name, testbed, seconds) for name, testbed in testbeds.items()],
         runs=10 if icount else 3,
         center="median",
-        facts=device.versions(*PACKAGES),
+        facts=setup.facts(*PACKAGES),
         notes=[note],
         draw=_draw,
     )
 
 
-def _subject(name: str, rig: Rig, seconds: int) -> Subject:
-    rig = replace(rig, services=("lighttpd",))
-    rate, selinux = WAKEUPS_A_SECOND[rig.options.icount], rig.options.kernel != "off"
+def _subject(name: str, testbed: Testbed, seconds: int) -> Subject:
+    testbed = replace(testbed, services=("lighttpd",))
+    rate, selinux = WAKEUPS_A_SECOND[testbed.setup.boot.icount], testbed.has_selinux
     command = f"realtime-trial -i {10**6 // rate} -l {rate * seconds} -h {HISTOGRAM_BINS}"
-    command += " -N" if rig.options.icount else ""
+    command += " -N" if testbed.setup.boot.icount else ""
 
     def measure(number: int) -> Sample:
-        with rig.seeded(number).boot(expected=is_page) as guest:
+        with testbed.seeded(number).boot(expected=is_page) as guest:
             sample = parse(output(guest, command), rate * seconds, selinux)
             if selinux and not any(map(is_page, guest.denials())):
                 raise InvalidRun("the refused page left no record")
         return sample
 
-    return Subject(name, measure, [rig.inputs, command])
+    return Subject(name, measure, [testbed.inputs, command])
 
 
 def is_page(denial: Denial) -> bool:

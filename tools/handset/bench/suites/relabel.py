@@ -2,20 +2,17 @@
 
 import argparse
 import re
-import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from handset import paths
-from handset.bench import arguments, device
+from handset.bench import arguments
 from handset.bench.model import InvalidRun, Metric, Plan, Sample, Subject, Target
-from handset.bench.rig import Rig, output
-from handset.build import product, store, toolchain
-from handset.errors import UsageError
-from handset.options import Options
-from handset.policy.compile import compile_policy
-from handset.vm.guest import Guest
+from handset.bench.setup import SOURCES, Setup
+from handset.bench.testbed import Testbed, output
+from handset.host import paths
+from handset.host.errors import UsageError
+from handset.target import protocol
 
 CLOCKS = ("wall", "icount")
 RULES = (0, 1000, 2000, 4000, 40000)
@@ -102,30 +99,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def plan(args: argparse.Namespace, options: Options) -> Plan:
-    if options.kernel == "off":
+def plan(args: argparse.Namespace, setup: Setup) -> Plan:
+    if not setup.product.kernel_config.has_selinux:
         raise UsageError("without SELinux there is nothing to relabel", "pick another kernel")
-    options = replace(options, cpus=1 if options.icount else options.cpus or CPUS)
+    setup = setup.with_boot(cpus=1 if setup.boot.icount else setup.boot.cpus or CPUS)
     workloads = [Workload(rules) for rules in args.rules or RULES]
-    rig = Rig.build(replace(options, device=_assemble(options, workloads)))
+    testbed = Testbed.build(_assemble(setup, workloads))
     files = DIRECTORIES * (args.files + 1)
     # On one CPU, -T 0 is -T 1.
-    methods = args.methods or [m for m in COMMANDS if options.cpus != 1 or not m.endswith("-T")]
+    methods = args.methods or [m for m in COMMANDS if setup.boot.cpus != 1 or not m.endswith("-T")]
     # Beyond the paper's sizes one run of Debian's outlasts all the others, so it must be asked for.
     for_debian = [each for each in workloads if args.rules or each.rules <= PAPER_RULES]
     return Plan(
         "Relabelling",
         _metrics(args.rules or RULES, "-T" if "debian-T" in methods else ""),
         [
-            _subject(name, rig, for_debian if "debian" in name else workloads, args.files)
+            _subject(name, testbed, for_debian if "debian" in name else workloads, args.files)
             for name in methods
         ],
-        runs=1 if options.icount else 3,
+        runs=1 if setup.boot.icount else 3,
         center="median",
         facts={
-            **device.versions("policycoreutils"),
-            "kernel": options.kernel,
-            "guest CPUs": str(options.cpus),
+            **setup.facts("policycoreutils"),
+            "kernel": setup.recipe.kernel,
+            "guest CPUs": str(setup.boot.cpus),
             "files and directories": str(files),
         },
         notes=[
@@ -158,62 +155,47 @@ def _metrics(sizes: Sequence[int], threaded: str) -> list[Metric]:
     ]
 
 
-def _assemble(options: Options, workloads: Sequence[Workload]) -> Path:
-    init, sources = paths.PRODUCT / "init", device.SOURCES / "relabel"
+def _assemble(setup: Setup, workloads: Sequence[Workload]) -> Setup:
+    init, sources = paths.PRODUCT / "init", SOURCES / "relabel"
     shared = ["linux/relabel", "linux/file_labels", "linux/files", "rc/base"]
     walker = [init / f"{name}.{ending}" for name in shared for ending in "ch"]
     files = {
-        "system/bin/relabel-trial": toolchain.program("relabel-trial", [sources / "trial.c"]),
-        "system/bin/relabel-split": toolchain.program(
+        "system/bin/relabel-trial": setup.program("relabel-trial", [sources / "trial.c"]),
+        "system/bin/relabel-split": setup.program(
             "relabel-split", [sources / "split.c", *walker], [f"-I{init}"]
         ),
     }
-    bare = device.assemble(options, ["policycoreutils"], files)
-    base = product.prepare(replace(options, device=bare))
+    setup = setup.with_tools(files, ["policycoreutils"])
+    generated: dict[str, Path | str] = {}
     for workload in workloads:
-        generated = _generate(workload, base.device.sepolicy)
-        policy = compile_policy(
-            generated / "sepolicy",
-            options.variant,
-            options.kernel == "tuned",
-            base.script,
-            base.tree,
-        )
-        files[f"{workload.folder[1:]}/policy"] = policy.binary
-        for name in ("contexts", "file_contexts"):
-            files[f"{workload.folder[1:]}/{name}"] = generated / name
-    return device.assemble(options, ["policycoreutils"], files)
+        larger = setup.with_files({"sepolicy/relabel.te": workload.policy()})
+        folder = workload.folder[1:]
+        generated[f"{folder}/policy"] = larger.product.blueprint.policy.binary
+        generated[f"{folder}/file_contexts"] = workload.file_contexts()
+        generated[f"{folder}/contexts"] = "".join(f"{_context(t)}\n" for t in workload.types)
+    return setup.with_files(generated)
 
 
-def _generate(workload: Workload, sepolicy: Path) -> Path:
-    texts = {
-        "sepolicy/relabel.te": workload.policy(),
-        "file_contexts": workload.file_contexts(),
-        "contexts": "".join(f"{_context(name)}\n" for name in workload.types),
-    }
-
-    def make(out: Path) -> None:
-        shutil.copytree(sepolicy, out / "sepolicy")
-        for name, text in texts.items():
-            (out / name).write_text(text)
-
-    return store.cached("relabel-workload", [texts, sepolicy], make)
-
-
-def _subject(name: str, rig: Rig, workloads: Sequence[Workload], files_each: int) -> Subject:
+def _subject(
+    name: str, testbed: Testbed, workloads: Sequence[Workload], files_each: int
+) -> Subject:
     def measure(number: int) -> Sample:
         values: dict[str, float] = {}
-        with rig.seeded(number).boot() as guest:
+        with testbed.seeded(number).boot() as guest:
             for workload in workloads:
                 values |= _measure(guest, COMMANDS[name], workload, files_each)
         return Sample(values)
 
     return Subject(
-        name, measure, [rig.inputs, COMMANDS[name], files_each, [each.rules for each in workloads]]
+        name,
+        measure,
+        [testbed.inputs, COMMANDS[name], files_each, [each.rules for each in workloads]],
     )
 
 
-def _measure(guest: Guest, command: str, workload: Workload, files_each: int) -> dict[str, float]:
+def _measure(
+    guest: protocol.Target, command: str, workload: Workload, files_each: int
+) -> dict[str, float]:
     # Once unmeasured: it brings the files into memory, and the contexts into the SID table.
     _trial(guest, command, workload, [], 0, CACHE_SIZES[0])
     start_up = _trial(guest, command, workload, [], 0, CACHE_SIZES[0])
@@ -228,7 +210,7 @@ def _measure(guest: Guest, command: str, workload: Workload, files_each: int) ->
 
 
 def _trial(
-    guest: Guest,
+    guest: protocol.Target,
     command: str,
     workload: Workload,
     directories: Sequence[str],

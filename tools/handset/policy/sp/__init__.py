@@ -1,1 +1,1 @@
-"""Policy by path: the .sp language and its compiler. docs/path-policy.md is the reference."""
+"""Policy by path: the .sp language and its compiler. See docs/reference/path-policy.md."""

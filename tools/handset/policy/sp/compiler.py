@@ -2,40 +2,62 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from handset.build.rc import Script, Service, Statement
-from handset.build.tree import Tree
-from handset.errors import Diagnostic, Location, SourceErrors
-from handset.policy import entrypoints
+from handset.host.errors import Diagnostic, Location, SourceErrors
+from handset.model.labels import Labels
+from handset.model.namespace import Namespace
+from handset.model.script import Service, Statement
+from handset.policy import entrypoints, neverallows
 from handset.policy.entrypoints import Start
-from handset.policy.file_contexts import Labels
 from handset.policy.macros import Line
 from handset.policy.sp import syntax
 from handset.policy.sp.base import BasePolicy
 from handset.policy.sp.files import FileRules
-from handset.policy.sp.layout import Layout
 from handset.policy.sp.output import Output
 from handset.policy.sp.ports import add_network
-from handset.policy.sp.powers import add_powers
+from handset.policy.sp.private_types import PrivateTypes
+from handset.policy.sp.privileges import add_privileges
 from handset.policy.sp.properties import add_properties
 from handset.policy.sp.rewrite import rewrite
 from handset.policy.sp.vocabulary import MACRO_CHANNELS, MACRO_PRIVILEGES
+from handset.selinux import cil
+from handset.selinux.cil import Listing
 
 _DECLARATION = re.compile(r"(?<![\w\"/.-])(?:type|alias)\s+(\w+)")
 
 
 @dataclass(frozen=True)
 class Refined:
-    lines: list[Line]  # the policy so far, with families in place of the types that were split
-    attributes: list[Line]  # go first: low numbers make each type's bitmap of attributes shorter
-    te: list[Line]
-    genfscon: list[Line]
-    portcon: list[Line]
+    """What the .sp files add. It takes two steps, because only a source can hold neverallows.
+
+    The source is compiled with `te` added, which declares the new types and checks the new rules.
+    `statements` then makes the finished policy from that result.
+    """
+
+    output: Output
     labels: Labels
     property_contexts: str
-    warnings: tuple[Diagnostic, ...]
+
+    @property
+    def te(self) -> list[Line]:
+        return self.output.lines()
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return tuple(self.output.diagnostics)
+
+    def with_wider_neverallows(self, lines: list[Line]) -> list[Line]:
+        kin = {origin: list(types) for origin, types in self.output.private_types.items()}
+        for origin, family in self.output.families.items():
+            kin.setdefault(origin, []).append(family)
+        aliases = self.output.base.listing.aliases
+        kin |= {alias: kin[name] for alias, name in aliases.items() if name in kin}
+        return neverallows.widened(lines, kin)
+
+    def statements(self, compiled: Listing) -> list[cil.Statement]:
+        return rewrite(self.output, compiled)
 
 
 class PathPolicy:
@@ -77,9 +99,9 @@ class PathPolicy:
             or not (line.location in repeats or line.text in private)
         ]
 
-    def with_programs(self, starts: list[Start], script: Script, tree: Tree) -> list[Start]:
+    def with_programs(self, starts: list[Start], namespace: Namespace) -> list[Start]:
         """Programs get their labels as those of services with a `context` do."""
-        programs = tuple(
+        programs = (
             Service(
                 entry.location,
                 domain.stem,
@@ -91,46 +113,33 @@ class PathPolicy:
             for entry in domain.entries
             if entry.path
         )
-        ours = {service.location for service in programs}
-        found = entrypoints.find_starts(replace(script, services=programs), tree)
-        added = [start for start in found if start.location in ours]
+        added = entrypoints.find_starts(programs, namespace)
         claimed = {start.program for start in added}
         return [s for s in starts if s.domain or s.program not in claimed] + added
 
-    def refine(self, lines: list[Line], labels: Labels, properties: str, layout: Layout) -> Refined:
+    def refine(
+        self,
+        hand_written: Listing,
+        private: PrivateTypes,
+        labels: Labels,
+        properties: str,
+        namespace: Namespace,
+    ) -> Refined:
         """Everything else, once the rest of the policy is known. Raises SourceErrors."""
-        if not self.domains:
-            return Refined(lines, [], [], [], [], labels, properties, ())
-        output = Output(BasePolicy("\n".join(line.text for line in lines)))
+        output = Output(BasePolicy(hand_written), private)
         for domain in self.domains:
             if "domain" not in output.base.attributes.get(output.base.primary(domain.name), ()):
                 output.report(domain.location, "error", f"{domain.name} is not a process's type")
         _stop_on_errors(output)
-        files = FileRules(self.domains, labels, layout, output)
+        files = FileRules(self.domains, labels, namespace, output)
         for domain in self.domains:
-            add_powers(domain, output)
+            add_privileges(domain, output)
         _stop_on_errors(output)
         labels = files.finish()
         add_network(self.domains, output)
         properties = add_properties(self.domains, properties, output)
         _stop_on_errors(output)
-
-        text = rewrite(output)
-        kept = [
-            Line(old.location, new)
-            for old, new in zip(lines, text.split("\n"), strict=True)
-            if new.strip()
-        ]
-        return Refined(
-            kept,
-            output.attributes,
-            output.lines(),
-            output.labelling("genfscon"),
-            output.labelling("portcon"),
-            labels,
-            properties,
-            tuple(output.diagnostics),
-        )
+        return Refined(output, labels, properties)
 
 
 def _stop_on_errors(output: Output) -> None:

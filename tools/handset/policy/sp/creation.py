@@ -6,13 +6,14 @@ They make it take the label that its path has, whichever domain creates it.
 import posixpath
 from collections.abc import Mapping
 
-from handset.errors import Location
-from handset.policy.file_contexts import Scope
-from handset.policy.sp.layout import Labelling
+from handset.host.errors import Location
+from handset.model.labels import Scope
+from handset.model.mounts import Labelling
 from handset.policy.sp.model import Reach, Temporary
 from handset.policy.sp.output import Output
 from handset.policy.sp.regions import Cell, Node, Regions
 from handset.policy.sp.vocabulary import FILE_KINDS
+from handset.selinux.cil import Transition
 
 Temporaries = Mapping[tuple[str, str], Temporary]  # by directory and domain
 
@@ -108,7 +109,4 @@ class _Transitions:
         self, at: Location, domain: str, directory: str, kind: str, result: str, name: str | None
     ) -> None:
         if self._made.setdefault((domain, directory, kind, name), result) == result:
-            quoted = f' "{name}"' if name else ""
-            self._output.statement(
-                at, f"type_transition {domain} {directory}:{kind} {result}{quoted};"
-            )
+            self._output.transition(at, Transition(domain, directory, kind, result, name or ""))

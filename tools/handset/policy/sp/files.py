@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from handset.errors import Location
-from handset.policy.file_contexts import Labels, Scope, is_below, path_problem
+from handset.host.errors import Location
+from handset.model.labels import Labels, Scope, is_below, path_problem
+from handset.model.mounts import Labelling
+from handset.model.namespace import Namespace
+from handset.policy.entrypoints import interpreter_of
 from handset.policy.sp.creation import add_transitions
-from handset.policy.sp.layout import Labelling, Layout
 from handset.policy.sp.model import Domain, Entry, Grant, PathRule, Reach, Temporary
 from handset.policy.sp.output import Output
 from handset.policy.sp.paths import PathTypes
@@ -24,6 +26,7 @@ from handset.policy.sp.vocabulary import (
     PASS,
     REMOVE,
 )
+from handset.selinux.cil import Transition
 
 PROPERTY_SOCKET = "/dev/socket/property_service"
 BINDER_DEVICE = "/dev/binder"
@@ -32,15 +35,15 @@ _CONNECT, _USE_DEVICE = "o", "ro"
 
 class FileRules:
     def __init__(
-        self, domains: Sequence[Domain], labels: Labels, layout: Layout, output: Output
+        self, domains: Sequence[Domain], labels: Labels, namespace: Namespace, output: Output
     ) -> None:
         self._labels = labels
-        self._layout = layout
+        self._namespace = namespace
         self._output = output
-        roots = {d.name: [layout.follow(root)[0] for root in d.device_roots] for d in domains}
+        roots = {d.name: [namespace.tree.resolve(root) for root in d.device_roots] for d in domains}
         self._device_roots = roots
-        self._regions = Regions(layout, labels, roots)
-        self._pseudo = PseudoFiles(layout, output)
+        self._regions = Regions(namespace, labels, roots)
+        self._pseudo = PseudoFiles(namespace, output)
         self._temporaries: dict[tuple[str, str], Temporary] = {}
         for domain in domains:
             for temporary in domain.temporaries:
@@ -62,7 +65,7 @@ class FileRules:
     def finish(self) -> Labels:
         """Writes the types and rules, and returns the labels that go with them."""
         self._regions.divide()
-        types = PathTypes(self._regions, self._layout, self._output)
+        types = PathTypes(self._regions, self._namespace, self._output)
         types.hold_denials()
         types.warn_of_renames()
         add_transitions(self._regions, self._temporaries, self._output)
@@ -72,7 +75,7 @@ class FileRules:
 
     def _resolve(self, domain: str, path: str, at: Location, passing: bool = True) -> str:
         """The real path. The domain may follow the links that lead there."""
-        real, links = self._layout.follow(path)
+        real, links = self._namespace.tree.follow(path)
         if problem := path_problem(real):
             self._output.report(at, "error", f"{path} leads to a path that {problem}")
         for link in links if passing else ():
@@ -90,13 +93,13 @@ class FileRules:
     def _add_path(self, domain: str, written: PathRule) -> None:
         at = written.location
         rule = replace(written, path=self._resolve(domain, written.path, at, bool(written.letters)))
-        mount, known = self._layout.mount_of(rule.path), self._known_kinds(rule.path)
+        mount, known = self._namespace.mount_of(rule.path), self._known_kinds(rule.path)
         devices = self._regions.covers_devices(domain, rule.path)
         if rule.reach is Reach.FILE and known == ("dir",):
-            if written.path not in self._layout.links or not rule.letters:
+            if self._namespace.kind_of(written.path) != "lnk_file" or not rule.letters:
                 hint = f"write {written.path}/ for it alone, /* with its files or /** for the tree"
                 self._output.report(at, "error", f"{written.path} is a directory", hint)
-        elif rule.reach is not Reach.FILE and self._layout.kinds.get(rule.path) == "file":
+        elif rule.reach is not Reach.FILE and self._namespace.kind_of(rule.path) == "file":
             self._output.report(at, "error", f"{written.path} is not a directory")
         elif not mount.per_file:
             self._pseudo.add_path(domain, rule, mount, devices)
@@ -118,9 +121,9 @@ class FileRules:
 
     def _known_kinds(self, path: str) -> tuple[str, ...]:
         """What the image, the boot script or a tmpfs's file_contexts say that this very path is."""
-        if path in self._layout.kinds:
-            return (self._layout.kinds[path],)
-        if self._layout.mount_of(path).labelling is not Labelling.INODE:
+        if known := self._namespace.kind_of(path):
+            return (known,)
+        if self._namespace.mount_of(path).labelling is not Labelling.INODE:
             return ()
         rules = {kind: self._labels.lookup(path, kind) for kind in KINDS}
         named = {kind: r for kind, r in rules.items() if r and r.scope is not Scope.TREE}
@@ -141,7 +144,7 @@ class FileRules:
             self._pseudo.grant(grant.location, domain.name, name, grant.letters, kinds)
 
     def _add_filesystem(self, domain: Domain, grant: Grant) -> None:
-        points = [m.point for m in self._layout.mounts.values() if m.fs_type == grant.name]
+        points = [m.point for m in self._namespace.mounts.values() if m.fs_type == grant.name]
         devices = any(self._regions.covers_devices(domain.name, point) for point in points)
         self._pseudo.add_filesystem(domain.name, grant, devices)
         for point in points:
@@ -150,7 +153,7 @@ class FileRules:
     def _add_temporary(self, domain: Domain, temporary: Temporary) -> None:
         at, name = temporary.location, temporary.type
         directory = self._resolve(domain.name, temporary.directory, at)
-        mount, origin = self._layout.mount_of(directory), self._labels.type_of(directory, "dir")
+        mount, origin = self._namespace.mount_of(directory), self._labels.type_of(directory, "dir")
         kinds: tuple[str, ...] = ("dir", *FILE_KINDS)
         earlier = self._temporaries.get((directory, domain.name))
         if earlier and earlier.type != name:
@@ -161,9 +164,7 @@ class FileRules:
             self._pseudo.grant(at, domain.name, origin, frozenset(PASS), ("dir",))
             self._reach(domain.name, mount.point, at)
             if self._output.base.transition(domain.name, origin, "chr_file") is None:
-                self._output.statement(
-                    at, f"type_transition {domain.name} {origin}:chr_file {name};"
-                )
+                self._output.transition(at, Transition(domain.name, origin, "chr_file", name))
         elif mount.labelling is Labelling.INODE and origin:
             self._temporaries[directory, domain.name] = temporary
             self._imply(
@@ -176,7 +177,6 @@ class FileRules:
             )
             self._output.report(at, "error", message, hint)
             return
-        self._output.private(name, self._output.base.primary(origin), at)
         self._pseudo.grant(at, domain.name, name, temporary.letters | {"c"}, kinds)
 
     def _add_entry(self, domain: str, entry: Entry) -> None:
@@ -185,12 +185,15 @@ class FileRules:
         at = entry.location
         program = self._resolve(entry.parent, entry.path, at)
         self._resolve(domain, entry.path, at)  # a script is opened again by the name that was run
-        if self._layout.kinds.get(program) == "dir" or not self._layout.mount_of(program).per_file:
+        if (
+            self._namespace.kind_of(program) == "dir"
+            or not self._namespace.mount_of(program).per_file
+        ):
             self._output.report(at, "error", f"{entry.path} cannot be a program")
             return
         self._regions.node(program).entries[entry.parent, domain] = at
         self._imply(entry.parent, program, "file", LAUNCH, at)
-        if interpreter := self._layout.interpreters.get(program):
+        if interpreter := interpreter_of(self._namespace.tree, program):
             self._imply(entry.parent, interpreter, "file", LAUNCH, at)
             self._imply(domain, program, "file", "r", at)
 
@@ -203,9 +206,7 @@ class FileRules:
                 )
                 rivals = {new for old, new in node.entries if old == parent} | {by_hand or domain}
                 if len(rivals) == 1 and not by_hand:
-                    self._output.statement(
-                        at, f"type_transition {parent} {label}:process {domain};"
-                    )
+                    self._output.transition(at, Transition(parent, label, "process", domain))
                 elif len(rivals) > 1 and parent != INIT_DOMAIN:  # init can choose, by `context`
                     other = min(rivals - {domain})
                     self._output.report(

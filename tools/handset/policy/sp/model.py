@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass, field
 
-from handset.errors import Location
+from handset.host.errors import Location
 
 
 class Reach(enum.Enum):

@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import Literal
 
-from handset.errors import Diagnostic, Location, did_you_mean
+from handset.host.errors import Diagnostic, Location, did_you_mean
 from handset.policy.macros import Line
-from handset.policy.query import braced
 from handset.policy.sp.base import BasePolicy
-from handset.policy.sp.vocabulary import DENIED
+from handset.policy.sp.private_types import PrivateTypes
+from handset.selinux.cil import Allow, Transition
+from handset.selinux.query import braced
 
 MAX_STEM = 40
 
@@ -21,21 +22,24 @@ class Output:
     type's place in every hand-written rule and neverallow.
     """
 
-    def __init__(self, base: BasePolicy) -> None:
+    def __init__(self, base: BasePolicy, private_types: PrivateTypes) -> None:
         self.base = base
+        self.private_types = private_types
         self.diagnostics: list[Diagnostic] = []
         self.families: dict[str, str] = {}
-        self.dependants: dict[str, list[str]] = defaultdict(list)
-        self.labels: dict[tuple[str, str, str], tuple[Location, str]] = {}
-        self.revoked: dict[str, set[str]] = {}  # new type -> domains that lose their rights to it
         self.causes: dict[str, Location] = {}  # of each new type
-        self.attributes: list[Line] = []
+        self.revoked: dict[str, set[str]] = {}  # new type -> domains that lose their rights to it
+        self.denials: dict[tuple[str, str, str], Location] = {}  # by domain, type and kind
+        self.transitions: dict[Transition, Location] = {}
+        # Contexts that take the place of the base policy's for the same key.
+        self.prefix_labels: dict[tuple[str, str], str] = {}
+        self.port_labels: dict[tuple[str, range], str] = {}
         self._declarations: list[Line] = []
         self._carved: dict[tuple[str, Hashable], str] = {}
         self._origins: dict[str, str] = {}
         self._taken: set[str] = set()
         self._rules: dict[tuple[str, str, str, bool, str], tuple[set[str], Location]] = {}
-        self._statements: dict[str, Location] = {}
+        self._roles: dict[str, Location] = {}
 
     def report(
         self, at: Location, severity: Literal["error", "warning"], message: str, hint: str = ""
@@ -59,23 +63,13 @@ class Output:
         if (origin, access) not in self._carved:
             if origin not in self.families:
                 family = self.families[origin] = self._fresh(origin.removesuffix("_t"), "family")
-                self.attributes.append(Line(at, f"attribute {family};"))
+                self._declarations.append(Line(at, f"attribute {family};"))
                 self._declarations.append(Line(at, f"typeattribute {origin} {family};"))
             name = self._carved[origin, access] = self._fresh(stem, "t")
             self._origins[name], self.causes[name] = origin, at
             attributes = [*sorted(self.base.attributes[origin]), self.families[origin]]
             self._declarations.append(Line(at, f"type {name}, {', '.join(attributes)};"))
         return self._carved[origin, access]
-
-    def private(self, name: str, origin: str, at: Location) -> None:
-        """Gives a bare type the attributes and neverallows of `origin`, but not its rules."""
-        if (
-            not self.base.attributes[self.base.primary(name)]
-            and name not in self.dependants[origin]
-        ):
-            self.dependants[origin].append(name)
-            for attribute in sorted(self.base.attributes[origin]):
-                self.statement(at, f"typeattribute {name} {attribute};")
 
     def origin(self, name: str) -> str:
         """The base type that a type was carved out of; a base type itself."""
@@ -103,6 +97,8 @@ class Output:
         keyword: str = "allow",
     ) -> None:
         """With `family`, also on all that is carved out of the target."""
+        source = self.base.primary(source)
+        target = source if target == "self" else self.base.primary(target)
         names = set(permissions.split() if isinstance(permissions, str) else permissions)
         for cls in classes.split():
             if declared := names & self.base.classes.get(cls, frozenset()):
@@ -116,31 +112,33 @@ class Output:
             self.report(at, "error", f"the policy has no class {classes.split()[0]}", hint)
 
     def forbid(self, at: Location, domain: str, target: str, kind: str) -> None:
-        """Has checkpolicy prove that a deny holds."""
-        self.allow(at, domain, target, kind, DENIED[kind], keyword="neverallow")
+        """Has the finished policy checked for a deny."""
+        self.denials.setdefault((domain, target, kind), at)
 
-    def label(self, at: Location, keyword: str, table: str, key: str, context: str) -> None:
-        """A portcon or genfscon statement, in place of the base policy's for the same key."""
-        self.labels[keyword, table, key] = (at, context)
+    def transition(self, at: Location, rule: Transition) -> None:
+        self.transitions.setdefault(rule, at)
 
-    def labelling(self, keyword: str) -> list[Line]:
-        quote = '"' if keyword == "genfscon" else ""
-        return [
-            Line(at, f"{keyword} {table} {quote}{key}{quote} {context}")
-            for (word, table, key), (at, context) in self.labels.items()
-            if word == keyword
-        ]
+    def authorise(self, at: Location, role: str, domain: str) -> None:
+        self._roles.setdefault(f"role {role} types {domain};", at)
 
-    def statement(self, at: Location, text: str) -> None:
-        self._statements.setdefault(text, at)
+    def allows(self) -> Iterator[tuple[Allow, Location]]:
+        return ((rule, at) for keyword, rule, at in self._access_rules() if keyword == "allow")
 
     def lines(self) -> list[Line]:
-        """The declarations, then the rules in the order of the lines that asked for them."""
-        rules = [Line(at, text) for text, at in self._statements.items()]
+        """For checkpolicy: the declarations, then the rules in the order of their causes."""
+        rules = [Line(at, text) for text, at in self._roles.items()]
+        for t, at in self.transitions.items():
+            result = f'{t.result} "{t.name}"' if t.name else t.result
+            rules.append(Line(at, f"type_transition {t.source} {t.target}:{t.tclass} {result};"))
         classes = defaultdict(list)
-        for (keyword, source, target, family, cls), (names, at) in self._rules.items():
-            target = self.families.get(target, target) if family else target
-            classes[at, f"{keyword} {source} {target}", braced(names)].append(cls)
+        for keyword, rule, at in self._access_rules():
+            head = f"{keyword} {rule.source} {rule.target}"
+            classes[at, head, braced(rule.permissions)].append(rule.tclass)
         for (at, head, names_text), group in classes.items():
             rules.append(Line(at, f"{head}:{braced(group)} {names_text};"))
         return self._declarations + sorted(rules)
+
+    def _access_rules(self) -> Iterator[tuple[str, Allow, Location]]:
+        for (keyword, source, target, family, cls), (names, at) in self._rules.items():
+            target = self.families.get(target, target) if family else target
+            yield keyword, Allow(source, target, cls, frozenset(names)), at

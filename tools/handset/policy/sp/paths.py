@@ -4,11 +4,11 @@ import posixpath
 from collections import defaultdict
 from dataclasses import replace
 
-from handset.errors import Location
-from handset.policy.file_contexts import Scope
-from handset.policy.query import type_of
+from handset.host.errors import Location
+from handset.model.labels import Scope
+from handset.model.mounts import Labelling
+from handset.model.namespace import Namespace
 from handset.policy.sp import vocabulary
-from handset.policy.sp.layout import Labelling, Layout
 from handset.policy.sp.model import Reach
 from handset.policy.sp.output import Output
 from handset.policy.sp.regions import Cell, Claim, Node, Regions, Slot
@@ -22,7 +22,7 @@ NOTHING: Access = frozenset()
 class PathTypes:
     """Gives every cell its type. Cells of one base label and the same access share it."""
 
-    def __init__(self, divided: Regions, layout: Layout, output: Output) -> None:
+    def __init__(self, divided: Regions, namespace: Namespace, output: Output) -> None:
         self._regions = divided
         self._output = output
         self._base = output.base
@@ -34,11 +34,13 @@ class PathTypes:
         for node in self._nodes:
             for cell in node.cells():
                 if cell.context:
-                    cell.type = self._base.primary(type_of(cell.context))
+                    cell.type = self._base.primary(cell.context)
                     self._access[id(cell)] = access = self._access_in(cell, node.mount.kinds)
                     variety[cell.type, cell.kind].add(access)
         # Where rules cover all that has a label, the label serves as it is.
-        elsewhere = self._base.assigned_types | layout.relabelled
+        elsewhere = self._base.assigned_types | {
+            *map(self._base.primary, namespace.chosen.values())
+        }
         self._uniform = {
             k for k, seen in variety.items() if len(seen) == 1 and k[0] not in elsewhere
         }
@@ -185,7 +187,7 @@ class PathTypes:
         """Whether a label gives this cell just its access. Rights go by kind, so several may."""
         if context is None or cell.context is None:
             return context == cell.context
-        name = self._base.primary(type_of(context))
+        name = self._base.primary(context)
         if name == cell.type or cell.kind not in node.mount.kinds:
             return True
         # Files are renamed only within a label, and transitions go by the directory's.

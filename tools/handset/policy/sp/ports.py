@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from handset.errors import Location
-from handset.policy.query import type_of
-from handset.policy.sp.base import port_span, with_type
+from handset.host.errors import Location
+from handset.model.labels import type_of, with_type
 from handset.policy.sp.model import Domain, Network
 from handset.policy.sp.output import Output
 from handset.policy.sp.vocabulary import PLAIN_PROTOCOLS, PORT_PROTOCOLS, SOCKET
@@ -28,12 +27,12 @@ def add_network(domains: Sequence[Domain], output: Output) -> None:
         for _, context, wanted in runs:
             variety[type_of(context)].add(frozenset(wanted))
         for ports, context, wanted in runs:
-            name = output.base.primary(type_of(context))
+            name = output.base.primary(context)
             if wanted and len(variety[type_of(context)]) > 1:
                 at = min(wanted.values())
-                span = port_span(ports)
+                span = f"{ports[0]}-{ports[-1]}" if len(ports) > 1 else ports[0]
                 name = output.carve(name, frozenset(wanted), f"port_{span}", at)
-                output.label(at, "portcon", protocol, span, with_type(context, name))
+                output.port_labels[protocol, ports] = with_type(context, name)
             for (domain_name, permission), at in wanted.items():
                 output.allow(at, domain_name, name, cls, permission)
 
@@ -68,7 +67,7 @@ def _runs(
             cls, frozenset()
         )
         for number in (n for p in rule.ports for n in range(index[p.start], index[p.stop])):
-            held = base.granted(domain, base.primary(type_of(contexts[number])), cls)
+            held = base.granted(domain, contexts[number], cls)
             for permission in sorted(checked - held):
                 wanted[number].setdefault((domain, permission), rule.location)
     return [run for run in zip(runs, contexts, wanted, strict=True) if run[1]]

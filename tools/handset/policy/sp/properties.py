@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from handset.policy.query import type_of
-from handset.policy.sp.base import with_type
+from handset.model.labels import with_type
 from handset.policy.sp.model import Domain
 from handset.policy.sp.output import Output
 
@@ -25,7 +24,7 @@ def add_properties(domains: Sequence[Domain], contexts: str, output: Output) -> 
             hint = f"give '{_DEFAULT}' a context in sepolicy/property_contexts"
             output.report(min(setters.values()), "error", f"{name} has no label", hint)
             continue
-        origin = output.base.primary(type_of(labels[known]))
+        origin = output.base.primary(labels[known])
         setters = {d: at for d, at in setters.items() if not output.base.granted(d, origin, _CLASS)}
         if setters:
             access = (_CLASS, frozenset(setters))

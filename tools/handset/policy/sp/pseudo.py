@@ -5,11 +5,10 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from handset.errors import Location, did_you_mean
-from handset.policy.file_contexts import is_below
-from handset.policy.query import type_of
-from handset.policy.sp.base import with_type
-from handset.policy.sp.layout import Labelling, Layout, Mount
+from handset.host.errors import Location, did_you_mean
+from handset.model.labels import is_below, type_of, with_type
+from handset.model.mounts import Labelling, Mount
+from handset.model.namespace import Namespace
 from handset.policy.sp.model import Grant, PathRule, Reach
 from handset.policy.sp.output import Output
 from handset.policy.sp.vocabulary import DENIED, DEVICE_KINDS, FILE_KINDS, FOLLOW, PASS, permissions
@@ -20,8 +19,8 @@ _OWN_PROCESS = re.compile(r"/(self|thread-self|mounts)(/|$)")
 
 
 class PseudoFiles:
-    def __init__(self, layout: Layout, output: Output) -> None:
-        self._layout = layout
+    def __init__(self, namespace: Namespace, output: Output) -> None:
+        self._namespace = namespace
         self._output = output
         self._base = output.base
         # file system -> (path within it, form) -> domain -> rule
@@ -41,20 +40,18 @@ class PseudoFiles:
 
     def label_of(self, fs_type: str, path: str = "/") -> str | None:
         """The base context of a path within a file system."""
-        known = self._base.genfs.get(fs_type, {})
-        prefix = max((prefix for prefix in known if path.startswith(prefix)), key=len, default=None)
-        return known[prefix] if prefix else self._base.fs_use.get(fs_type, (None, None))[1]
+        return self._base.file_systems.label(fs_type, path, None)
 
     def type_of_mount(self, mount: Mount, at: Location) -> str | None:
         context = mount.context or self.label_of(mount.fs_type)
         if context is None:
             self._output.report(at, "error", f"the policy has no label for {mount.point}")
-        return context and self._base.primary(type_of(context))
+        return context and self._base.primary(context)
 
     def add_filesystem(self, domain: str, grant: Grant, devices: bool) -> None:
         """`allowfs`."""
-        labelled = {mount.fs_type for mount in self._layout.mounts.values() if mount.per_file}
-        known = {*self._base.genfs, *self._base.fs_use} - labelled
+        labelled = {mount.fs_type for mount in self._namespace.mounts.values() if mount.per_file}
+        known = {*self._base.file_systems.genfs, *self._base.file_systems.fs_use} - labelled
         if grant.name not in known:
             hint = (
                 did_you_mean(grant.name, sorted(known)) or f"choose from {', '.join(sorted(known))}"
@@ -64,11 +61,11 @@ class PseudoFiles:
             message = f"{grant.name} is not a pseudo file system of this policy"
             self._output.report(grant.location, "error", message, hint)
             return
-        contexts = [self.label_of(grant.name), *self._base.genfs.get(grant.name, {}).values()]
-        mounts = [mount for mount in self._layout.mounts.values() if mount.fs_type == grant.name]
+        contexts = [self.label_of(grant.name), *self._base.prefixes(grant.name).values()]
+        mounts = [mount for mount in self._namespace.mounts.values() if mount.fs_type == grant.name]
         kinds = ("dir", *FILE_KINDS, *DEVICE_KINDS[: 2 * devices])
         for context in filter(None, [*contexts, *(mount.context for mount in mounts)]):
-            name = self._base.primary(type_of(context))
+            name = self._base.primary(context)
             self.grant(grant.location, domain, name, grant.letters, kinds)
 
     def add_path(self, domain: str, rule: PathRule, mount: Mount, devices: bool) -> None:
@@ -99,7 +96,7 @@ class PseudoFiles:
         ancestor = path
         while rule.letters and ancestor != "/":
             ancestor = posixpath.dirname(ancestor)
-            name = self._base.primary(type_of(self.label_of(mount.fs_type, ancestor) or ""))
+            name = self._base.primary(self.label_of(mount.fs_type, ancestor) or "")
             self.grant(at, domain, name, frozenset([PASS, FOLLOW]), ("dir", "lnk_file"))
         if mount.fs_type == "proc" and _OWN_PROCESS.match(path):
             if not rule.letters:
@@ -117,7 +114,7 @@ class PseudoFiles:
     def finish(self) -> None:
         """Labels each prefix that a rule names, and those of the base policy below it."""
         for fs_type, rules in sorted(self._rules.items()):
-            prefixes = {*self._base.genfs.get(fs_type, ()), *(path for path, _ in rules)}
+            prefixes = {*self._base.prefixes(fs_type), *(path for path, _ in rules)}
             prefixes |= {p.rstrip("/") + "/" for p, reach in rules if reach is Reach.DIRECTORY}
             given: dict[str, str] = {}
             for prefix in sorted(prefixes):
@@ -127,19 +124,12 @@ class PseudoFiles:
                 above = max(
                     (p for p in given if prefix.startswith(p) and p != prefix), default="", key=len
                 )
-                in_base = prefix in self._base.genfs.get(fs_type, ())
+                in_base = prefix in self._base.prefixes(fs_type)
                 if given[prefix] != (type_of(context) if in_base else given.get(above)):
-                    causes = (
-                        r.location
-                        for (p, _), by in rules.items()
-                        if prefix.startswith(p)
-                        for r in by.values()
-                    )
-                    labelled = with_type(context, given[prefix])
-                    self._output.label(min(causes), "genfscon", fs_type, prefix, labelled)
+                    self._output.prefix_labels[fs_type, prefix] = with_type(context, given[prefix])
 
     def _type_for(self, stem: str, context: str, nearest: dict[tuple[str, str], PathRule]) -> str:
-        name = self._base.primary(type_of(context))
+        name = self._base.primary(context)
         needed = {
             (domain, kind): (wanted, rule.location)
             for (domain, kind), rule in nearest.items()

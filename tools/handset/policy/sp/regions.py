@@ -10,19 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from handset.errors import Location
-from handset.policy import file_contexts
-from handset.policy.file_contexts import Labels, Scope, is_below
-from handset.policy.sp.layout import Layout, Mount
+from handset.host.errors import Location
+from handset.model.labels import Labels, Rule, Scope, is_below
+from handset.model.mounts import Mount
+from handset.model.namespace import Namespace
 from handset.policy.sp.model import PathRule, Reach
-from handset.policy.sp.vocabulary import (
-    ADD,
-    DEVICE_KINDS,
-    FILE_KINDS,
-    KINDS,
-    PASS,
-    REMOVE,
-)
+from handset.policy.sp.vocabulary import ADD, DEVICE_KINDS, FILE_KINDS, KINDS, PASS, REMOVE
 
 Contexts = Mapping[str, str | None]  # by kind
 
@@ -59,10 +52,10 @@ class Node:
     claims: dict[Reach, dict[str, Claim]] = field(default_factory=lambda: defaultdict(dict))
     marks: dict[str, dict[str, dict[str, Location]]] = field(default_factory=dict)  # by kind
     entries: dict[tuple[str, str], Location] = field(default_factory=dict)  # parent, new domain
-    labels: list[file_contexts.Rule] = field(default_factory=list)
+    labels: list[Rule] = field(default_factory=list)
     slots: dict[Scope, Slot] = field(default_factory=dict)
     given: tuple[Contexts, Contexts] = ({}, {})  # the base labels of its children, and deeper
-    suffixes: dict[file_contexts.Rule, Slot] = field(default_factory=dict)
+    suffixes: dict[Rule, Slot] = field(default_factory=dict)
 
     def mark(self, kind: str, domain: str, right: str, at: Location) -> None:
         self.marks.setdefault(kind, {}).setdefault(domain, {}).setdefault(right, at)
@@ -73,12 +66,12 @@ class Node:
 
 
 class Regions:
-    def __init__(self, layout: Layout, labels: Labels, device_roots: Mapping[str, list[str]]):
-        self.root = Node("/", layout.mounts["/"])
+    def __init__(self, namespace: Namespace, labels: Labels, device_roots: Mapping[str, list[str]]):
+        self.root = Node("/", namespace.mounts["/"])
         self.labels = labels
-        self._layout = layout
+        self._namespace = namespace
         self._device_roots = device_roots
-        for point in layout.mounts:
+        for point in namespace.mounts:
             self.node(point)
         for root in (root for roots in device_roots.values() for root in roots):
             self.node(root)
@@ -92,7 +85,7 @@ class Regions:
         for name in filter(None, path.split("/")):
             if name not in node.children:
                 below = posixpath.join(node.path, name)
-                node.children[name] = Node(below, self._layout.mounts.get(below, node.mount))
+                node.children[name] = Node(below, self._namespace.mounts.get(below, node.mount))
             node = node.children[name]
         return node
 
@@ -175,7 +168,7 @@ def _nearest(far: Mapping[str, Claim], near: Mapping[str, Claim]) -> Mapping[str
     return {**far, **near} if near else far
 
 
-def overlaid(contexts: Contexts, rules: list[file_contexts.Rule], scope: Scope) -> Contexts:
+def overlaid(contexts: Contexts, rules: list[Rule], scope: Scope) -> Contexts:
     """`contexts` with a node's rules of one scope laid over them."""
     for rule in sorted(rules, key=lambda rule: rule.kind is not None):
         if rule.scope is scope:
@@ -190,7 +183,7 @@ def inherited(
     node: Node,
     parent: Node,
     given: tuple[Contexts, Contexts],
-    relabelled: Mapping[tuple[file_contexts.Rule, str], str | None],
+    relabelled: Mapping[tuple[Rule, str], str | None],
 ) -> tuple[Contexts, Contexts]:
     """The labels that a node, and what is below it, have without rules of its own.
 

@@ -3,8 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from handset.policy.file_contexts import Labels, Rule, Scope
-from handset.policy.sp.base import with_type
+from handset.model.labels import Labels, Rule, Scope, with_type
 from handset.policy.sp.paths import PathTypes
 from handset.policy.sp.regions import Cell, Contexts, Node, Regions, inherited, overlaid
 from handset.policy.sp.vocabulary import KINDS

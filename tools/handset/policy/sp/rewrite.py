@@ -1,89 +1,109 @@
-"""Edits the hand-written policy, line for line, so that it covers the new types."""
+"""Rewrites the compiled hand-written rules so that they cover the new types, and adds ours."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
 
-from handset.policy.sp.base import NAME, RULE_KEYWORDS, operands
+from handset.host.errors import Diagnostic, Location, SourceErrors
 from handset.policy.sp.output import Output
 from handset.policy.sp.vocabulary import DENIED
+from handset.selinux import cil
+from handset.selinux.cil import Allow, Listing, Statement, Transition
+from handset.selinux.query import Rule
 
-_Edit = tuple[int, int, str]  # from, to, the new text
-_RULES = frozenset(RULE_KEYWORDS.split("|"))
-
-
-def rewrite(output: Output) -> str:
-    base = output.base
-    edits = [(*span, "") for key, span in base.labellings if key in output.labels]
-    changing = {*output.families, *output.dependants, *base.aliases}
-    for statement in base.statements:
-        if statement[1] == "allow" and (lost := _revoked_by(statement, output)):
-            edits.append((*statement.span(), _without(statement, lost, output)))
-        elif statement[1] in _RULES and not changing.isdisjoint(NAME.findall(statement[2])):
-            edits += _widen(statement, output)
-    pieces, done = [], 0
-    for start, end, replacement in sorted(edits):
-        pieces += [base.text[done:start], replacement, "\n" * base.text.count("\n", start, end)]
-        done = end
-    return "".join([*pieces, base.text[done:]])
+_RULES = (*cil.ACCESS_RULES, *cil.TYPE_RULES, "roletransition", "booleanif")
 
 
-def _widen(statement: re.Match[str], output: Output) -> Iterator[_Edit]:
-    """Puts its family in the place of each type that selects, as against a rule's result.
+def rewrite(output: Output, declared: Listing) -> list[Statement]:
+    """The whole policy. All but its rules comes from `declared`, which has the new types.
 
-    The private types of `allowtmp` join in only for neverallows and `associate`.
+    Raises SourceErrors if a rule gives what a deny rules out.
     """
-    keyword, body = statement.groups()
-    code, (start, end) = output.base.code, statement.span(2)
-    if keyword in ("constrain", "validatetrans"):
-        start += max(body.find("("), 0)
-    elif ":" in body:
-        end = start + body.index(":")
-    for word in NAME.finditer(code, start, end):
-        name = output.base.primary(word[0])
-        members = [output.families.get(name, word[0])]
-        if keyword.startswith("neverallow") or "associate" in body:
-            members += output.dependants.get(name, ())
-        if code[start : word.start()].rstrip().endswith("-"):
-            yield *word.span(), " -".join(members)
-        else:
-            yield *word.span(), members[0] if len(members) == 1 else f"{{ {' '.join(members)} }}"
-
-
-def _revoked_by(statement: re.Match[str], output: Output) -> dict[str, list[str]]:
-    """The new types on which this allow gives what a deny rules out, and to whom."""
-    if not output.revoked or len(parts := operands(statement[2])) != 4:
-        return {}
-    source, target, classes, permissions = parts
-    names = (name for cls in classes.included for name in DENIED.get(cls, "").split())
-    if not any(permissions.holds(frozenset([name])) for name in names):
-        return {}
-    names_of = output.base.names_of
-    found = {
-        name: [domain for domain in sorted(domains) if source.holds(names_of(domain))]
-        for name, domains in output.revoked.items()
-        if target.holds(names_of(output.origin(name)))
-    }
-    return {name: domains for name, domains in found.items() if domains}
-
-
-def _without(statement: re.Match[str], lost: dict[str, list[str]], output: Output) -> str:
-    """The rule without those types, and again for each of them without those domains."""
-    source, target, *_ = operands(statement[2])
-    access = " ".join(statement[2].partition(":")[2].split())
-
-    def listed(included: frozenset[str], excluded: list[str]) -> str:
-        wide = {n: output.families.get(output.base.primary(n), n) for n in (*included, *excluded)}
-        names = [*(wide[n] for n in sorted(included)), *(f"-{wide[n]}" for n in sorted(excluded))]
-        return f"{{ {' '.join(names)} }}"
-
-    rules = [
-        (
-            listed(source.included, [*source.excluded]),
-            listed(target.included, [*target.excluded, *lost]),
-        ),
-        *(
-            (listed(source.included, [*source.excluded, *domains]), name)
-            for name, domains in lost.items()
-        ),
+    rewriter = _Rewriter(output, declared)
+    others = (s for s in declared.statements if s[0] not in _RULES and not rewriter.is_replaced(s))
+    hand_written = (s for s in output.base.listing.statements if s[0] in _RULES)
+    ours = dict(output.allows())
+    statements = [
+        *map(rewriter.widen_constraint, others),
+        *rewriter.labels(),
+        *cil.map_rules(hand_written, rewriter.rewrite),
+        *(["allow", r.source, r.target, [r.tclass, sorted(r.permissions)]] for r in ours),
+        *map(_transition_statement, output.transitions),
     ]
-    return " ".join(f"allow {sources} {targets}:{access};" for sources, targets in rules)
+    if errors := list(_broken_denials(output, Listing(statements), ours)):
+        raise SourceErrors(dict.fromkeys(errors))
+    return statements
+
+
+class _Rewriter:
+    def __init__(self, output: Output, declared: Listing) -> None:
+        self._output, self._declared = output, declared
+
+    def rewrite(self, rule: Statement) -> Iterator[Statement]:
+        keyword, source, target, *rest = rule
+        wide = [self._family(source), self._family(target)]
+        if keyword != "allow":
+            yield [keyword, *wide, *rest]
+            return
+        tclass, permissions = rest[0]
+        if tclass == "filesystem" and "associate" in permissions:
+            for name in self._output.private_types.get(source, ()):
+                yield [keyword, name, wide[1], [tclass, ["associate"]]]
+        is_denied = not set(DENIED.get(tclass, "").split()).isdisjoint(permissions)
+        pairs = self._less_revoked(*wide) if is_denied else [wide]
+        yield from ([keyword, *pair, *rest] for pair in pairs)
+
+    def widen_constraint(self, statement: Statement) -> Statement:
+        def widen(item: Statement | str) -> Statement | str:
+            return self._family(item) if isinstance(item, str) else [widen(part) for part in item]
+
+        is_constraint = statement[0] in ("constrain", "validatetrans")
+        return [*statement[:2], widen(statement[2])] if is_constraint else statement
+
+    def labels(self) -> Iterator[Statement]:
+        for (fs_type, prefix), context in self._output.prefix_labels.items():
+            yield ["genfscon", fs_type, f'"{prefix}"', cil.context_statement(context)]
+        for (protocol, ports), context in self._output.port_labels.items():
+            ends = [str(ports[0]), str(ports[-1])]
+            yield ["portcon", protocol, ends, cil.context_statement(context)]
+
+    def is_replaced(self, statement: Statement) -> bool:
+        match statement:
+            case "genfscon", fs_type, prefix, _:
+                return (fs_type, prefix.strip('"')) in self._output.prefix_labels
+            case "portcon", protocol, ports, _:
+                return (protocol, cil.port_range(ports)) in self._output.port_labels
+        return False
+
+    def _family(self, name: str) -> str:
+        return self._output.families.get(name, name)
+
+    def _less_revoked(self, source: str, target: str) -> list[list[str]]:
+        """Sources and targets that make up the rule, but for what a deny takes away."""
+        sources, targets = self._declared.expand(source), self._declared.expand(target)
+        revoked = self._output.revoked
+        lost = {name for name in targets & revoked.keys() if revoked[name] & sources}
+        if not lost:
+            return [[source, target]]
+        kept = [[source, name] for name in sorted(targets - lost)]
+        return kept + [[d, name] for name in sorted(lost) for d in sorted(sources - revoked[name])]
+
+
+def _transition_statement(rule: Transition) -> Statement:
+    name = [f'"{rule.name}"'] if rule.name else []
+    return ["typetransition", rule.source, rule.target, rule.tclass, *name, rule.result]
+
+
+def _broken_denials(
+    output: Output, policy: Listing, ours: dict[Allow, Location]
+) -> Iterator[Diagnostic]:
+    """Asked of the finished rules, so that a deny holds whatever has led to them."""
+    rules = defaultdict(list)
+    for rule in policy.allows():
+        rules[rule.target, rule.tclass].append(rule)
+    for (domain, target, kind), at in output.denials.items():
+        sources = policy.names_of(policy.actual(domain))
+        for rule in (r for name in sorted(policy.names_of(target)) for r in rules[name, kind]):
+            if rule.source in sources and (given := rule.permissions & {*DENIED[kind].split()}):
+                message = f"'{Rule(domain, target, kind, given)}' breaks the neverallow at {at}"
+                hint = "that deny rules it out; remove one of the two"
+                yield Diagnostic(ours.get(rule, at), "error", message, hint)

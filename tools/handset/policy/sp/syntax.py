@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from handset.errors import Diagnostic, Location, SourceErrors, did_you_mean
-from handset.policy.file_contexts import path_problem
+from handset.host.errors import Diagnostic, Location, SourceErrors, did_you_mean
+from handset.host.text import read_text
+from handset.model.labels import path_problem
 from handset.policy.sp import vocabulary
 from handset.policy.sp.model import (
     Domain,
@@ -17,7 +18,6 @@ from handset.policy.sp.model import (
     Reach,
     Temporary,
 )
-from handset.text import read_text
 
 INIT_DOMAIN = "init_t"
 MAX_INCLUDES = 1000  # in one block; bounds files that include each other many times over
@@ -215,7 +215,11 @@ def _list(text: str) -> list[str]:
 
 def _one_of(word: str, known: Collection[str], noun: str) -> str:
     if word not in known:
-        listed = f"choose from {', '.join(known)}" if len(known) < 12 else "see docs/path-policy.md"
+        listed = (
+            f"choose from {', '.join(known)}"
+            if len(known) < 12
+            else "see docs/reference/path-policy.md"
+        )
         raise _Mistake(f"unknown {noun} '{word}'", did_you_mean(word, known) or listed)
     return word
 

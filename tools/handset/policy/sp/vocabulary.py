@@ -69,6 +69,15 @@ def permissions(letters: frozenset[str], kind: str) -> frozenset[str]:
     return frozenset(name for letter in letters for name in meanings.get(letter, "").split())
 
 
+def letter_for(permission: str, kind: str) -> str | None:
+    """The letter that is there to grant it. Empty for what comes along with several."""
+    if permission in _OPEN.split() and permission != "getattr":
+        return ""
+    # Narrowest first.
+    order, meant = ("rscet", "dir") if kind == "dir" else ("sraocetx", "file")
+    return next((x for x in order if permission in permissions(frozenset(x), meant)), None)
+
+
 def spell(letters: frozenset[str] | set[str]) -> str:
     """Letters as a rule has them: `r,w,s`."""
     short = letters - WRITE_LETTERS | {"w"} if letters >= WRITE_LETTERS else letters

@@ -1,0 +1,3 @@
+$(eval $(call program,system/bin/logd,logd/logd.c logd/audit.c logd/journal.c))
+$(eval $(call program,system/bin/sh,sh.c))
+$(eval $(call program,root/sbin/sh,sh.c))

@@ -1,1 +1,0 @@
-$(eval $(call program,system/bin/agent,agent/agent.c,-lselinux))

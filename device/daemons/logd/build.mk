@@ -1,1 +1,0 @@
-$(eval $(call program,system/bin/logd,logd/logd.c logd/audit.c logd/journal.c))

@@ -1,1 +1,0 @@
-$(eval $(call program,system/bin/mountd,mountd/main.c))

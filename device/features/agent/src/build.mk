@@ -1,0 +1,1 @@
+$(eval $(call program,system/bin/agent,agent.c,-lselinux))

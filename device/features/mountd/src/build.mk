@@ -1,0 +1,1 @@
+$(eval $(call program,system/bin/mountd,main.c))

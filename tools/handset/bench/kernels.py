@@ -1,0 +1,38 @@
+"""Kernels that differ from `tuned` in one respect."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from handset.build import kernel
+from handset.build.kernel import KernelSpec
+from handset.model.kernel_config import KernelConfig
+
+# Switching these rebuilds a few dozen files. AUDITSYSCALL is not here: it rebuilds everything.
+FAST_PATHS = (
+    "SECURITY_SELINUX_LAZY_CLASSES",
+    "SECURITY_FILE_BLOB_INLINE",
+    "SECURITY_SELINUX_GRANTS",
+    "SECURITY_SELINUX_GRANTS_SOCKETS",
+    "SECURITY_SELINUX_SHORT_LOCKS",
+    "SECURITY_SELINUX_SMALL_OBJECTS",
+)
+
+
+def without(tuned: KernelSpec, *switches: str, patches: tuple[Path, ...] = ()) -> KernelSpec:
+    """With these Kconfig switches off and further patches applied.
+
+    It is built incrementally, from a copy of `tuned`'s work tree.
+    """
+    variant = apart(tuned, "variant", {f"CONFIG_{switch}": "n" for switch in switches})
+    return replace(variant, patches=tuned.patches + patches)
+
+
+def apart(tuned: KernelSpec, name: str, settings: Mapping[str, str]) -> KernelSpec:
+    """With settings that rebuild everything, and so in a work tree of its own."""
+    return replace(tuned, name=name, config=tuned.config.with_settings(settings), seed=tuned.name)
+
+
+def debug(tuned: KernelSpec) -> KernelSpec:
+    """Under lockdep and KASAN."""
+    return apart(tuned, "debug", KernelConfig.read([kernel.CONFIG / "debug.config"]).settings)

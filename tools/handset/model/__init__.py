@@ -1,0 +1,1 @@
+"""What a device is, as values. Nothing here starts a process."""

@@ -1,0 +1,168 @@
+"""The guest's files and mounts at one moment of the boot, and what init has done to their labels.
+
+It starts as init finds it. `check` moves it on command by command, and `as_booted` to the end.
+file_labels.py tells which label each path then has.
+"""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from handset.host.errors import Location
+from handset.model import mounts
+from handset.model.labels import is_below
+from handset.model.mounts import Labelling, Mount
+from handset.model.script import Script, Statement
+from handset.model.timeline import Timeline, is_known
+from handset.model.tree import Entry, Tree
+
+# The tree's folders that appear only when something is mounted on them.
+IMAGES = ("/system", "/data", "/sdcard")
+SOCKETS = "/dev/socket"
+KIND_OF = {"file": "file", "dir": "dir", "symlink": "lnk_file"}
+
+_BY_INIT = Location(Path("init"))
+_FIRST_MOUNTS = (
+    Mount("/", "rootfs", (), _BY_INIT),
+    Mount("/dev", "tmpfs", ("nosuid",), _BY_INIT),
+    Mount("/dev/pts", "devpts", ("nosuid", "noexec"), _BY_INIT),
+    Mount("/proc", "proc", ("nosuid", "noexec"), _BY_INIT),
+    Mount("/sys", "sysfs", ("nosuid", "noexec"), _BY_INIT),
+)
+_DEVICE_FOLDERS = (SOCKETS, "/dev/block", "/dev/mtd")
+
+
+class Namespace:
+    """Paths given to its methods have their links resolved; `tree.resolve` does that."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree.copy()
+        self.mounts = {mount.point: mount for mount in _FIRST_MOUNTS}
+        self.history: list[Mount] = []  # every mount since, whether or not it is still there
+        self.sockets: set[str] = set()
+        self.chosen: dict[str, str] = {}  # the contexts that `chcon` has set
+        self.restored: set[str] = set()  # what init has labelled from file_contexts
+
+    @classmethod
+    def as_booted(
+        cls, script: Script, tree: Tree, by_daemons: Mapping[str, tuple[str, Location]]
+    ) -> "Namespace":
+        """With all that the script can make. A policy must also cover what it removes again."""
+        booted = cls(tree)
+        for point, (fs_type, location) in by_daemons.items():
+            booted.mount(Mount(booted.tree.resolve(point), fs_type, (), location))
+        for command in Timeline(script).commands():
+            booted._play(command)
+        options = (option for service in script.services for option in service.options)
+        booted.sockets = {f"{SOCKETS}/{o.args[0]}" for o in options if o.keyword == "socket"}
+        return booted
+
+    def _play(self, command: Statement) -> None:
+        def place(path: str) -> str:
+            return self.tree.resolve(path, follow_last=False)
+
+        match command.words:
+            case "mount" | "mount_all", *_:
+                for mount in mounts.made_by(command, self.tree):
+                    if not mount.is_bind:
+                        self.mount(mount)
+            case "mkdir", path, *_ if is_known(path):
+                self.make(place(path), Entry("dir", 0o755))
+            case "symlink", target, path if is_known(target, path):
+                self.make(place(path), Entry("symlink", 0o777, target=target))
+            case "chcon", path, context if is_known(path, context):
+                self.chosen[place(path)] = context
+            case "restorecon" | "restorecon_recursive", *words if is_known(*words):
+                for _, paths in self.named_by_restorecon(command):
+                    for path in paths:
+                        self.restore(path)
+
+    def mount_of(self, path: str) -> Mount:
+        while path not in self.mounts and path.startswith("/") and path.strip("/"):
+            path = posixpath.dirname(path)
+        return self.mounts.get(path) or self.mounts["/"]
+
+    def kind_of(self, path: str) -> str | None:
+        """Its class, if the images or the script provide this very path."""
+        if path in self.mounts and not self.mounts[path].is_bind:
+            return "dir"
+        if entry := self.tree.entries.get(path):
+            return KIND_OF[entry.kind]
+        return "sock_file" if path in self.sockets else None
+
+    def likely_kind(self, path: str) -> str:
+        """Also of what the kernel or a program will make."""
+        if known := self.kind_of(path):
+            return known
+        if path in _DEVICE_FOLDERS:
+            return "dir"
+        by_folder = {SOCKETS: "sock_file", "/dev/block": "blk_file", "/dev": "chr_file"}
+        return next((kind for top, kind in by_folder.items() if is_below(path, top)), "file")
+
+    def awaited_image(self, path: str) -> str | None:
+        """The mount point above `path`, if nothing is mounted there yet."""
+        return next((p for p in IMAGES if path.startswith(f"{p}/") and p not in self.mounts), None)
+
+    def is_fixed(self, path: str) -> bool:
+        """Whether a file that the model lacks is surely not there."""
+        mount = self.mount_of(path)
+        if mount.point == "/":
+            return not is_below(path, "/sdcard")
+        return mount.point == "/system" and not mount.is_bind
+
+    def is_modelled(self, path: str) -> bool:
+        """Whether the model has all files but those that programs make."""
+        mount = self.mount_of(path)
+        ours = mount.point in ("/", *IMAGES) or mount.fs_type == "tmpfs"
+        return ours and mount.point != "/dev" and not mount.is_bind
+
+    def siblings(self, path: str) -> list[str]:
+        parent = posixpath.dirname(path)
+        return [p for p in self.tree.entries if posixpath.dirname(p) == parent and p != path]
+
+    def named_by_restorecon(self, command: Statement) -> Iterator[tuple[str, list[str]]]:
+        """Each path of the command, with all that it stands for."""
+        recursive = command.keyword == "restorecon_recursive" or "--recursive" in command.args
+        for written in (word for word in command.args if not word.startswith("--")):
+            top = self.tree.resolve(written, follow_last=False)
+            below = [path for path, _ in self.tree.below(top)] if recursive else []
+            yield top, [top, *(p for p in below if self.mount_of(p) == self.mount_of(top))]
+
+    def restore(self, path: str) -> None:
+        self.chosen.pop(path, None)
+        self.restored.add(path)
+
+    def make(self, path: str, entry: Entry) -> None:
+        """What is there already stays."""
+        if path not in self.tree.entries:
+            self.tree.add(path, entry)
+            if self.mount_of(path).labelling is Labelling.INODE:
+                self.restore(path)
+
+    def remove(self, path: str) -> None:
+        if path != "/":
+            self.tree.entries.pop(path, None)
+            self._forget_label(path)
+
+    def mount(self, mount: Mount) -> None:
+        if "remount" in mount.options:
+            if old := self.mounts.get(mount.point):
+                kept = tuple(o for o in old.options if "=" in o or o == "bind")
+                options = kept + mount.options
+                self.mounts[old.point] = replace(old, options=options, location=mount.location)
+            return
+        if mount.point not in IMAGES or mount.fs_type == "tmpfs":
+            for path, _ in list(self.tree.below(mount.point)):
+                self.remove(path)
+        self.mounts[mount.point] = mount
+        self.history.append(mount)
+        self._forget_label(mount.point)
+
+    def unmount(self, point: str) -> None:
+        if point != "/":
+            self.mounts.pop(point, None)
+
+    def _forget_label(self, path: str) -> None:
+        self.chosen.pop(path, None)
+        self.restored.discard(path)

@@ -1,0 +1,124 @@
+"""A running QEMU, with sockets to its console, agent, system log and monitor."""
+
+import re
+import shlex
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import IO, Literal
+
+from handset.host import processes, progress
+from handset.host.errors import HandsetError, Location, source_error
+from handset.model.feature import AGENT
+from handset.pipeline import Build
+from handset.target.qemu import arguments
+from handset.target.qemu.monitor import Monitor
+from handset.target.qemu.options import BootOptions
+from handset.target.qemu.storage import open_storage
+from handset.target.qemu.transcript import Transcript
+
+CHANNELS = ("console", "agent", "log", "monitor")
+
+
+@dataclass(frozen=True)
+class Machine:
+    process: subprocess.Popen[bytes]
+    channels: dict[str, socket.socket]
+    monitor: Monitor
+    transcript: Transcript
+    errors: IO[bytes]
+    data_is_outdated: bool
+
+    def kill(self) -> None:
+        """Pulls the plug."""
+        self.process.kill()
+        self.process.wait()
+        self.transcript.finish()
+
+    def failure(self, message: str, hint: str = "") -> HandsetError:
+        """Ends the machine, and explains why with its last words."""
+        self.kill()
+        self.errors.seek(0)
+        complaint = self.errors.read().decode(errors="replace").strip()
+        if "host forwarding rule" in complaint:
+            return HandsetError(complaint, "the host's port is taken; --forward another")
+        lines = [f"  {line}" for line in self.transcript.last_lines()]
+        parts = [message, complaint, *(["the console's last lines:", *lines] if lines else [])]
+        return HandsetError("\n".join(filter(None, parts)), hint)
+
+    def forwarded_ports(self) -> dict[int, int]:
+        """The host's port for each forwarded port of the guest."""
+        try:
+            table = self.monitor.ask("human-monitor-command", {"command-line": "info usernet"})
+        except OSError:
+            raise self.failure("QEMU did not start") from None
+        rows = re.findall(r"HOST_FORWARD\] +\d+ +\S+ +(\d+) +\S+ +(\d+)", table)
+        return {int(inner): int(outer) for outer, inner in rows}
+
+    def on_reboot(self, action: Literal["reset", "shutdown"]) -> None:
+        try:
+            self.monitor.ask("set-action", {"reboot": action})
+        except OSError as error:
+            raise self.failure(str(error)) from None
+
+
+@contextmanager
+def start(
+    build: Build, options: BootOptions, console: Callable[[bytes], object] | None = None
+) -> Iterator[Machine]:
+    """With `console`, which gets the console's output, a reboot reboots; without, it ends QEMU."""
+    if not build.blueprint.script.service(AGENT):
+        raise source_error(
+            Location(build.device.folder / "init.rc"),
+            f"the service {AGENT}, through which handset reaches the guest, is not defined",
+            "keep `import /init.d`, and give no file of root/init.d the name of one that has it",
+        )
+    with ExitStack() as stack:
+        copy = stack.enter_context(options.log.open("w")) if options.log else None
+        storage = stack.enter_context(open_storage(build, options))
+        errors = stack.enter_context(tempfile.TemporaryFile())
+        pairs = {name: socket.socketpair() for name in CHANNELS}
+        ours = {name: stack.enter_context(pair[0]) for name, pair in pairs.items()}
+        theirs = {name: stack.enter_context(pair[1]).fileno() for name, pair in pairs.items()}
+        disks = [storage.flash.fileno(), storage.card.fileno()]
+        argv = _arguments(build, options, disks, theirs) + ([] if console else ["-no-reboot"])
+        progress.detail(f"+ {shlex.join(argv)}")
+        process = subprocess.Popen(
+            # QEMU dies with us even after SIGKILL, and the terminal's signals go to us alone.
+            ["setpriv", "--pdeathsig", "KILL", *argv],
+            stdin=subprocess.DEVNULL,
+            stdout=errors,
+            stderr=errors,
+            pass_fds=[*disks, *theirs.values()],
+            env={"PATH": processes.SEARCH_PATH},
+            process_group=0,
+        )
+        monitor = stack.enter_context(closing(Monitor(ours["monitor"])))
+        transcript = Transcript(build.recipe, copy)
+        machine = Machine(process, ours, monitor, transcript, errors, storage.outdated)
+        stack.callback(machine.kill)
+        for _, end in pairs.values():
+            end.close()
+        machine.transcript.follow_console(ours["console"], console)
+        machine.transcript.follow_log(ours["log"])
+        yield machine
+
+
+def _arguments(
+    build: Build, options: BootOptions, disks: list[int], channels: dict[str, int]
+) -> list[str]:
+    device = build.device
+    images = [str(path) for path in (build.kernel, build.ramdisk, build.system)]
+    media = arguments.Media(*images, *(f"/proc/self/fd/{disk}" for disk in disks))
+    ports = arguments.forwards(options, device)
+    argv = arguments.arguments(build, options, media, ports, ["androidboot.agent=1"])
+    for name, descriptor in channels.items():
+        argv += ["-chardev", f"socket,id={name},fd={descriptor}"]
+    argv += ["-serial", "chardev:console", "-mon", "monitor,mode=control"]
+    argv += ["-device", f"{device.board.qemu.serial_bus},max_ports=3"]
+    for name in ("agent", "log"):
+        argv += ["-device", f"virtserialport,chardev={name},name={name}"]
+    return argv

@@ -1,0 +1,1 @@
+"""Lints and tests a checkout. It is not installed with the package."""
