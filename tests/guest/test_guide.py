@@ -1,0 +1,74 @@
+"""Runs the commands of the guide as they are written, and looks for the output that it shows.
+
+CONTRIBUTING.md has the rules for a page's code blocks.
+"""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass, field
+
+import pytest
+
+from handset.host import paths
+from support.devices import TIMEOUT
+
+GUIDE = paths.PRODUCT / "docs/guide"
+# Its commands need the reader's own cross compiler.
+NOT_RUN = ("porting.md",)
+PAGES = [page for page in sorted(GUIDE.glob("*.md")) if page.name not in NOT_RUN]
+# Up to this step, counted from 0, the page shows a daemon that still lacks its rules.
+LAST_STEP_WITH_DENIALS = {"walkthrough.md": 2}
+
+
+@dataclass
+class Step:
+    script: str
+    shown: list[str] = field(default_factory=list)
+
+    @property
+    def must_fail(self):
+        return any("error:" in line for line in self.shown)
+
+
+def steps_of(page):
+    steps = []
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.M | re.S):
+        if language == "sh":
+            steps.append(Step(block))
+        elif language == "text":
+            steps[-1].shown += block.splitlines()
+    return steps
+
+
+def is_in(output, shown):
+    """Whether one line of the output has it. Blanks may differ, and ... stands for anything."""
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
+    return any(re.search(pattern, " ".join(line.split())) for line in output.splitlines())
+
+
+def run(script, folder):
+    checkout = str(paths.PRODUCT)
+    return subprocess.run(
+        ["sh", "-ec", script],
+        cwd=folder,
+        env={**os.environ, "CHECKOUT": checkout, "PATH": f"{checkout}:{os.environ['PATH']}"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=TIMEOUT,
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_commands_print_what_the_page_shows(page, tmp_path):
+    steps = steps_of(page)
+    assert any(step.shown for step in steps)
+    for number, step in enumerate(steps):
+        done = run(step.script, tmp_path)
+        report = f"{step.script}\n{done.stdout}"
+        assert (done.returncode != 0) == step.must_fail, report
+        assert [line for line in step.shown if not is_in(done.stdout, line)] == [], report
+        if number > LAST_STEP_WITH_DENIALS.get(page.name, -1):
+            assert "SELinux logged" not in done.stdout, report
