@@ -5,6 +5,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 
+from handset.commands.new import MINIMAL  # noqa: E402
 from support.devices import TestDevice  # noqa: E402
 from support.guest import booted  # noqa: E402
 
@@ -22,6 +23,12 @@ def private_state(tmp_path_factory):
 def device(tmp_path):
     """A copy of the default device, to edit."""
     return TestDevice(tmp_path / "device")
+
+
+@pytest.fixture
+def minimal(tmp_path):
+    """A copy of the minimal device, to edit."""
+    return TestDevice(tmp_path / "minimal", MINIMAL)
 
 
 @pytest.fixture(scope="module")

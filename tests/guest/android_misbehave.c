@@ -12,13 +12,19 @@ enum {
     MEGABYTE = 1 << 20
 };
 
-/* With a value in r4 that the tombstone must show. */
+#ifdef __aarch64__
+#define FIFTH_REGISTER "x4"
+#else
+#define FIFTH_REGISTER "r4"
+#endif
+
+/* With a value in a register that the tombstone must show. */
 static void crash(void)
 {
-    __asm__ volatile("mov r4, %0\n\tstr r4, [%1]"
+    __asm__ volatile("mov " FIFTH_REGISTER ", %0\n\tstr " FIFTH_REGISTER ", [%1]"
                      :
-                     : "r"(0x5e11beef), "r"(0xbad0)
-                     : "r4", "memory");
+                     : "r"(0x5e11beefUL), "r"(0xbad0UL)
+                     : FIFTH_REGISTER, "memory");
 }
 
 /* Every process keeps forking. The first one says when the kernel refuses. */

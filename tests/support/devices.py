@@ -1,5 +1,7 @@
 """Device folders for tests, and the command line as a user runs it."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -41,6 +43,11 @@ class TestDevice:
         path = self.folder / name
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
+
+    def set_features(self, *names):
+        path = self.folder / "device.toml"
+        line = f"features = {json.dumps(names)}"
+        path.write_text(re.sub(r"(?m)^features = .*", line, path.read_text()))
 
     def add_program(self, name, *sources, flags=()):
         """Compiles C files into system/bin/NAME."""

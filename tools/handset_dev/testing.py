@@ -6,13 +6,18 @@ from pathlib import Path
 
 from handset import pipeline
 from handset.build.kernel import FLAVOURS
+from handset.commands.new import MINIMAL
 from handset.host import paths, processes, progress, venv
 from handset.model.platform import ARCHITECTURES
 from handset.pipeline import Product, Recipe
 from handset_dev import lint
 
 _IN_PARALLEL = ("-n", str(processes.JOBS), "--dist", "loadfile")
-_SHARED_BUILDS = (*(Recipe(kernel=name) for name in FLAVOURS), Recipe(board="virt-arm64"))
+_SHARED_BUILDS = (
+    *(Recipe(kernel=name) for name in FLAVOURS),
+    Recipe(device=MINIMAL),
+    Recipe(board="virt-arm64"),
+)
 
 
 def everything(words: Sequence[str]) -> int:

@@ -36,7 +36,8 @@ class Table:
 
     def locate(self, word: str) -> Location:
         """tomllib keeps no positions: take the word's first mention since the table began."""
-        mention = re.compile(rf"^[^#]*(?<![\w/-]){re.escape(word)}(?![\w/-])")
+        written = re.escape(word) or "[\"']{2}"
+        mention = re.compile(rf"^[^#]*(?<![\w/-]){written}(?![\w/-])")
         for number in range(self.start.line, len(self.lines) + 1):
             if mention.search(self.lines[number - 1]):
                 return Location(self.start.path, number)

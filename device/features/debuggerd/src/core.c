@@ -35,7 +35,7 @@ struct thread_status {
     unsigned long pending, held;
     int tid, parent, group, session;
     long times[8];
-    unsigned long registers[ELF_NGREG];
+    elf_gregset_t registers;
 };
 
 /* The kernel's NT_PRPSINFO, less its first fields, whose sizes vary by architecture. */
