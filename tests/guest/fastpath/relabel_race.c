@@ -34,8 +34,8 @@ static const char *const names[FILES] = {"forbidden", "permitted", "unchanged"};
 static int descriptors[FILES];
 
 static struct {
-    atomic_uint moment; /* odd during a load */
-    atomic_uint laps;   /* that began and ended between two loads */
+    atomic_uint moment;                       /* odd during a load */
+    atomic_uint laps;                         /* that began and ended between two loads */
     atomic_uint tally[FILES][ACCESSES][2][2]; /* between or during loads; allowed or refused */
 } * shared;
 
