@@ -25,8 +25,8 @@ void init_boot(struct init *init, const char *path)
 {
     struct failure why;
     /* ro.build.type decides what the command line may do, so it must not be lost unnoticed. */
-    bool ready = properties_load_file(init, "/default.prop", &why) &&
-                 properties_load_command_line(init, &why);
+    bool ready = properties_load_file(init, "/default.prop", &why);
+    ready = properties_load_command_line(init, ready ? &why : &(struct failure){0}) && ready;
     init->selinux = ready ? choose_selinux_mode(init) : SELINUX_ENFORCING;
     os_set_selinux_mode(init->selinux);
     if (!ready || !source_load(init, path, NULL, &why) || !queue_boot(init, &why))
@@ -46,6 +46,13 @@ void init_fail_boot(struct init *init, const char *cause)
 {
     log_line(LEVEL_FATAL, "boot failed: %s", cause);
     init->boot_failed = true;
+    if (init_reports_failures(init))
+        property_set(init, "sys.powerctl", "shutdown,boot-failed", &(struct failure){0});
+}
+
+bool init_reports_failures(struct init *init)
+{
+    return equal(property_get(init, "ro.boot.report_failures"), "1");
 }
 
 bool init_may_start_services(const struct init *init)

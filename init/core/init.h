@@ -27,6 +27,9 @@ uint64_t init_step(struct init *init);
 
 void init_fail_boot(struct init *init, const char *cause);
 
+/* For a boot that a tool watches: a failed one powers off, and a failed service is listened to. */
+bool init_reports_failures(struct init *init);
+
 /* False while SELinux is to enforce and has no policy. */
 bool init_may_start_services(const struct init *init);
 

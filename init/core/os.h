@@ -52,6 +52,7 @@ struct launch {
     char *const *files;       /* the path of each `file` option */
     const char *console;      /* a device below /dev, or NULL */
     const char *memory_limit; /* the value of memcg.limit_property, or NULL */
+    bool logs_errors;         /* its standard error goes to the kernel's log */
     char domain[256];         /* out: the context that it will run in, or "" */
 };
 

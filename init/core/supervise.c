@@ -155,6 +155,7 @@ static bool spawn(struct init *init, struct service *service, struct failure *wh
         .service = definition,
         .console = console_of(init, definition),
         .memory_limit = memory_limit_of(init, definition),
+        .logs_errors = service->last_failure && init_reports_failures(init),
     };
     /* The words of `exec` were expanded with the command. */
     launch.argv = service->temporary ? definition->argv

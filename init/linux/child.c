@@ -132,10 +132,13 @@ static bool redirect(const char *path, int flags, int first, struct failure *why
 
 static bool set_stdio(const struct launch *launch, struct failure *why)
 {
-    if (!launch->console)
+    if (!launch->console) {
+        bool both = launch->service->stdio_to_kmsg;
         return redirect("/dev/null", O_RDWR, STDIN_FILENO, why) &&
-               (!launch->service->stdio_to_kmsg ||
-                redirect("/dev/kmsg", O_WRONLY | O_APPEND, STDOUT_FILENO, why));
+               (!(both || launch->logs_errors) ||
+                redirect("/dev/kmsg", O_WRONLY | O_APPEND, both ? STDOUT_FILENO : STDERR_FILENO,
+                         why));
+    }
     char path[256];
     snprintf(path, sizeof(path), "/dev/%s", launch->console);
     if (!redirect(path, O_RDWR, STDIN_FILENO, why))

@@ -2,8 +2,12 @@
 
 import pytest
 
-from handset.explain import why
+from handset.explain import why, why_text
 from handset.explain.label_index import LabelIndex
+from handset.model.labels import Scope
+from handset.policy.sp import syntax
+from handset.policy.sp.model import Reach
+from handset.selinux import avc, file_contexts
 from support import products
 from support.devices import TestDevice, handset_cli
 
@@ -37,9 +41,15 @@ def foo(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def explain(foo):
-    index = LabelIndex(products.blueprint(foo, kernel="tuned"))
-    return lambda *lines: " ".join(why.explain(index, "\n".join(lines)).split())
+def index(foo):
+    return LabelIndex(products.blueprint(foo, kernel="tuned"))
+
+
+@pytest.fixture(scope="module")
+def explain(index):
+    return lambda *lines: " ".join(
+        why_text.render(why.explain(index, avc.read("\n".join(lines)))).split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,12 +133,69 @@ def test_a_name_cannot_steer_the_terminal(explain):
     assert "\x1b" not in explain(record("open", "data_file_t", "file", f"path={path}"))
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["**", "*", "a b", 'a" r; allow /data/** w; "', "a\n/data(/.*)? x", "a;b", "a#b", "\udcff"],
+)
+@pytest.mark.parametrize("source", ["foo_t", "lighttpd_t"])
+def test_a_name_never_opens_another_file(foo, index, name, source):
+    path = f"/data/notes/{name}"
+    field = "path=" + path.encode(errors="surrogateescape").hex().upper()
+    reading = avc.read(record("open read", "data_file_t", "file", field, source=source))
+    (answer,) = why.explain(index, reading).answers
+    for file, line in answer.remedy.edits:
+        assert "\n" not in line
+        assert "data_file_t" not in line.replace("data_file_type", "")
+        if file.name == "file_contexts":
+            (rule,) = file_contexts.parse(f"{line}\n", file)
+            assert (rule.path, rule.scope) == (path, Scope.EXACT)
+        elif file.suffix == ".sp":
+            (domain,) = syntax.parse([foo.write(".proposal", line)], [])
+            assert [(rule.path, rule.reach) for rule in domain.paths] == [(path, Reach.FILE)]
+    assert answer.remedy.edits or "plainer name" in answer.remedy.reason
+
+
+def test_a_property_cannot_smuggle_a_rule(explain):
+    line = record("set", "default_prop_t", "property_service", "property=a;x", source="lighttpd_t")
+    assert "allowprop" not in explain(line)
+
+
+def test_one_attribute_of_sys_gets_a_type_of_its_own(index, device):
+    path = "/sys/devices/virtual/net/lo/mtu"
+    reading = avc.read(record("open write", "sysfs_t", "file", f'path="{path}" dev="sysfs"'))
+    (answer,) = why.explain(index, reading).answers
+    device.write("sepolicy/foo.te", "daemon_domain(foo)\n")
+    for file, line in answer.remedy.edits:
+        device.append(f"sepolicy/{file.name}", f"{line}\n")
+    for variant in ("userdebug", "user"):
+        fixed = LabelIndex(products.blueprint(device, variant=variant))
+        assert fixed.policy.decide("foo_t", fixed.type_at(path), "file", "open write")
+        assert fixed.policy.decide("init_t", fixed.type_at(path), "file", "open write")
+        other = fixed.type_at("/sys/devices/virtual/net/lo/flags")
+        assert not fixed.policy.decide("foo_t", other, "file", "write")
+
+
+def test_no_rule_for_all_of_sys_is_proposed_when_the_path_is_unknown(explain):
+    text = explain(record("write", "sysfs_t", "file", 'name="mtu" dev="sysfs" ino=9'))
+    assert "--permissive" in text
+    assert "allow " not in text
+
+
+def test_thousands_of_denials_are_all_answered(index):
+    lines = (record("read", "data_file_t", "file", f'path="/data/c{n}/f"') for n in range(1500))
+    forbidden = record("write", "flash_device_t", "chr_file")
+    *others, last = why.explain(index, avc.read("\n".join([*lines, forbidden]))).answers
+    assert len({answer.remedy.edits[0] for answer in others}) == 1500
+    assert "neverallows.te" in last.remedy.reason
+    assert "claim_exception(foo_t, flash)" in last.remedy.reason
+
+
 def test_the_command(foo):
-    noise = b"\xff\x00 avc: denied { read } for nothing\n"
-    assert handset_cli("why", "-", stdin=noise).stdout == b"Nothing was denied.\n"
-    log = foo.write("boot.log", noise + record("read", "proc_t", "file").encode())
+    assert handset_cli("why", "-", stdin=b"[0.1] all is well\n").stdout == b"Nothing was denied.\n"
+    log = foo.write("boot.log", b"\xff noise\n" + record("read", "proc_t", "file").encode())
     result = handset_cli("why", log, "--device", foo.folder)
     assert (result.returncode, b"foo_reads_proc" in result.stdout) == (0, True)
+    assert b"boot.log:1: warning: this is not UTF-8" in result.stderr
     for words in (["--device", foo.folder], [foo.folder / "absent.log"]):
         result = handset_cli("why", *words)
         assert result.returncode == 1

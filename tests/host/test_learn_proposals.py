@@ -153,10 +153,17 @@ def test_files(known, case):
         ("oc f /data/save.aB3xYz", "names change"),
         ("r f /data/a%0ab", "no rule can name"),
         ("r f /data/a%ff*", "no rule can name"),
+        ("r f /data/own/**", "no rule can name"),
+        ("r f /data/own/*", "no rule can name"),
+        ("r f /sys/devices/** sysfs_t", "no rule can name"),
+        ("r f /data/own/a%22%20r%3b%0aallow%20/data/**", "no rule can name"),
+        ("r f /data/a%e2%80%a8b", "no rule can name"),
     ],
 )
 def test_files_that_are_withheld(known, events, reason):
     [line] = [line for line in lines_for(known, events) if line.startswith("#")]
+    assert line.isprintable()
+    assert "/**" not in "".join(lines_for(known, events))
     assert reason in line
     assert line.isprintable()
 

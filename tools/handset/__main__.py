@@ -1,5 +1,7 @@
 """Where every launcher starts. Nothing else is imported until the host is known to be fit."""
 
+import io
+import os
 import sys
 
 from handset.host import support
@@ -11,9 +13,19 @@ def main() -> int:
         print(f"handset: error: {complaint}", file=sys.stderr)
         # Lower codes of `run` are the guest command's own.
         return 255 if sys.argv[1:2] == ["run"] else 1
+    _speak_utf8()
     from handset import cli
 
     return cli.main()
+
+
+def _speak_utf8() -> None:
+    """Names and files of a device are UTF-8, whatever the host's locale says."""
+    if sys.getfilesystemencoding() != "utf-8":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 
+from handset.commands import json_output
 from handset.commands.options import Options, add_common_arguments
 from handset.host import progress
 from handset.host.errors import HandsetError, UsageError
@@ -47,18 +48,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         progress.verbose = args.verbose
         return int(command.main(args, Options.from_arguments(args)))
     except HandsetError as error:
-        progress.note(str(error))
+        _report(verb, args, error)
         return WRONG_USAGE if isinstance(error, UsageError) else failure
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
-        progress.note(str(HandsetError(f"{subject}{error.strerror or error}")))
+        _report(verb, args, HandsetError(f"{subject}{error.strerror or error}"))
         return failure
     except KeyboardInterrupt:
         progress.note("handset: interrupted")
         return 128 + signal.SIGINT
+
+
+def _report(verb: str, args: argparse.Namespace, error: HandsetError) -> None:
+    progress.note(str(error))
+    if getattr(args, "json", False):
+        json_output.emit_failure(verb, error)
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

@@ -16,7 +16,7 @@ from handset.model.kernel_config import KernelConfig
 from handset.model.namespace import Namespace
 from handset.model.platform import Architecture
 from handset.policy.blueprint import POLICY, Blueprint
-from handset.policy.compile import compile_policy
+from handset.policy.compile import compile_policy, without_dontaudit
 from handset.policy.sources import Sources
 
 _PATH_LABELS = {"CONFIG_SECURITY_SELINUX": "y", "CONFIG_SECURITY_SELINUX_PATH_LABELS": "y"}
@@ -31,6 +31,7 @@ class Recipe:
     kernel: str = "tuned"
     kernel_image: Path | None = None  # someone else's build of that kernel
     variant: str = VARIANTS[0]
+    show_dontaudit: bool = False
     features: tuple[str, ...] = ()  # added if the device lacks them
     additions: tuple[Path, ...] = ()  # layers over all others
 
@@ -139,7 +140,8 @@ class Product:
             )
         except SourceErrors as faults:
             raise SourceErrors(absent_features.hinted(faults.diagnostics, device)) from None
-        for name, file in {POLICY[1:]: policy.binary, **policy.context_files}.items():
+        loaded = without_dontaudit(policy.binary) if self.recipe.show_dontaudit else policy.binary
+        for name, file in {POLICY[1:]: loaded, **policy.context_files}.items():
             if f"/{name}" not in tree.entries:
                 tree.add_file(f"/{name}", file)
                 namespace.tree.add_file(f"/{name}", file)

@@ -5,7 +5,7 @@ mounted, labelled and loaded when it runs. What depends on a value unknown befor
 passed over. An error is something that will fail; a warning is something that may.
 """
 
-from handset.check import commands, configuration, services
+from handset.check import commands, configuration, own_policy, services, unused_files
 from handset.check.findings import Findings
 from handset.check.guest import Guest
 from handset.host.errors import Diagnostic
@@ -25,4 +25,5 @@ def run(blueprint: Blueprint, permissive: bool = False) -> list[Diagnostic]:
         for command in service.on_restart():
             commands.play(guest, timeline.expanded(command))
     found = [*blueprint.script.diagnostics, *blueprint.policy.warnings, *findings.all()]
+    found += [*unused_files.find(blueprint), *own_policy.find(blueprint)]
     return sorted(dict.fromkeys(found), key=lambda diagnostic: diagnostic.location)

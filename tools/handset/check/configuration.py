@@ -18,7 +18,6 @@ def check(guest: Guest, timeline: Timeline) -> None:
         _check_loadpolicy(guest)
         _check_property_contexts(guest)
         _check_file_types(guest)
-        _check_stray_sources(guest)
 
 
 def _check_events(guest: Guest, timeline: Timeline) -> None:
@@ -65,7 +64,7 @@ def _check_loadpolicy(guest: Guest) -> None:
 
 
 def _check_property_contexts(guest: Guest) -> None:
-    for path in Sources(guest.blueprint.device.layers).context_files("property_contexts"):
+    for path in Sources(guest.blueprint.device.layers).named("property_contexts"):
         for number, rule in property_contexts.read_lines(read_text(path)):
             if rule is None:
                 hint = "for example: foo. system_u:object_r:foo_prop_t"
@@ -89,11 +88,3 @@ def _check_file_types(guest: Guest) -> None:
                 guest.findings.warning(
                     rule.location, message, f"declare it: type {name}, file_type;"
                 )
-
-
-def _check_stray_sources(guest: Guest) -> None:
-    device = guest.blueprint.device
-    for pattern in ("*.te", "*.sp", "*_contexts"):
-        for path in device.folder.glob(pattern):
-            hint = f"move it into {Location(device.sepolicy)}"
-            guest.findings.warning(Location(path), "the build does not read this file here", hint)

@@ -24,6 +24,7 @@ class _Leave(Exception):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    boot_report.add_arguments(parser)
     parser.epilog = "Leave with `poweroff`, or Ctrl-A x. Ctrl-A Ctrl-A sends Ctrl-A."
 
 
@@ -31,12 +32,11 @@ def main(args: argparse.Namespace, options: Options) -> int:
     build = options.with_agent().build()
     with machine.start(build, replace(options.boot, keep_data=True), console=_show) as running:
         guest = Guest(running, options.boot.timeout)
-        boot_report.announce(guest)
+        boot_report.announce_ports(guest)
         progress.note("handset: `poweroff` or Ctrl-A x leaves")
         with suppress(_Leave), _raw_terminal():
             _attend(guest)
-    boot_report.summarize_denials(guest, options.recipe.device)
-    return 0
+    return boot_report.conclude(guest, build, 0, strict=args.strict)
 
 
 def _show(data: bytes) -> None:
@@ -65,6 +65,7 @@ def _attend(guest: Guest) -> None:
 
     # The guest's serial driver drops what arrives before the shell has opened it.
     def hold_input() -> int | None:
+        guest.watch_for_crash()
         typed_ahead.extend(keyboard.read(0))
         if CTRL_C in typed_ahead:
             raise KeyboardInterrupt
@@ -78,10 +79,9 @@ def _attend(guest: Guest) -> None:
     console = guest.machine.channels["console"]
     with suppress(ConnectionError):
         console.sendall(typed_ahead)
-        while guest.running and not guest.machine.transcript.fatal:
+        while guest.running:
+            guest.watch_for_crash()
             console.sendall(keyboard.read(POLL_SECONDS))
-    if guest.machine.transcript.fatal:
-        raise guest.machine.failure(guest.machine.transcript.fatal)
     if guest.machine.process.wait():
         raise guest.machine.failure("QEMU ended unexpectedly")
 

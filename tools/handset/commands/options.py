@@ -54,6 +54,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     add("--kernel-image", type=_absolute, metavar="FILE", help="your own build of that kernel")
     add("--variant", choices=VARIANTS, help=f"default: {Recipe.variant}")
     add("--permissive", action="store_true", help="log denials without enforcing them")
+    add("--show-dontaudit", action="store_true", help="log what dontaudit rules would hide")
     add("--icount", action="store_true", help="count time in instructions: one CPU, fixed seed")
     add("--cpus", type=_count, metavar="N")
     add("--memory", type=_count, metavar="MB")

@@ -1,9 +1,11 @@
 """`handset policy show DOMAIN` and `handset policy graph`"""
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 
+from handset.commands import json_output
 from handset.commands.options import Options
 from handset.explain import show, transitions
 from handset.explain.label_index import LabelIndex
@@ -24,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="for graph: a .svg, .png, .pdf or .dot file; default: dot on standard output",
     )
+    json_output.add_argument(parser)
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
@@ -31,11 +34,20 @@ def main(args: argparse.Namespace, options: Options) -> int:
         if args.domain is None or args.out:
             raise UsageError("show takes a domain", "for example: handset policy show lighttpd_t")
         index = _index(options)
-        print(show.show(index, show.find_domain(index, args.domain)))
+        domain = show.find_domain(index, args.domain)
+        if args.json:
+            _emit_domain(index, domain)
+        else:
+            print(show.show(index, domain))
         return 0
 
     if args.domain is not None:
         raise UsageError("graph takes no domain", "to write a file: handset policy graph -o g.svg")
+    if args.json:
+        if args.out:
+            raise UsageError("--json goes to standard output", "leave out --out")
+        _emit_graph(_index(options))
+        return 0
     kind = args.out.suffix[1:].lower() if args.out else "dot"
     if kind not in (*PICTURE_FORMATS, "dot", "gv"):
         raise UsageError(f"cannot tell the format of {args.out}", "end it in .svg, .png or .pdf")
@@ -52,3 +64,28 @@ def main(args: argparse.Namespace, options: Options) -> int:
 
 def _index(options: Options) -> LabelIndex:
     return LabelIndex(options.product().blueprint)
+
+
+def _emit_domain(index: LabelIndex, domain: str) -> None:
+    json_output.emit(
+        "policy",
+        True,
+        domain=domain,
+        services=index.services_of(domain),
+        permissive=domain in index.policy.permissive,
+        may={label: items for label, items in show.table(index, domain).items() if items},
+        access=[
+            {"target": target, "class": cls, "permissions": sorted(permissions)}
+            for (target, cls), permissions in sorted(index.policy.access(domain).items())
+        ],
+    )
+
+
+def _emit_graph(index: LabelIndex) -> None:
+    json_output.emit(
+        "policy",
+        True,
+        domains=sorted(index.policy.expand("domain")),
+        permissive=sorted(index.policy.permissive),
+        transitions=[dataclasses.asdict(step) for step in transitions.steps(index)],
+    )

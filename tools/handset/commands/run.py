@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "handset run [options] -- CMD [ARG...]"
     parser.add_argument("command", nargs="*", default=[], help="runs in the console's domain")
     parser.add_argument("--keep-data", action="store_true", help="keep what it writes to /data")
+    boot_report.add_arguments(parser)
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
@@ -26,11 +27,10 @@ def main(args: argparse.Namespace, options: Options) -> int:
     with boot(build, options.boot) as guest, open("/dev/null", "rb") as nothing:
         # Redirected, standard error is the command's own.
         if sys.stderr.isatty() or args.verbose:
-            boot_report.announce(guest)
+            boot_report.announce_ports(guest)
         stdout, stderr = (partial(_write, stream.buffer) for stream in (sys.stdout, sys.stderr))
         status = guest.stream(args.command, (sys.stdin or nothing).fileno(), stdout, stderr)
-    boot_report.summarize_denials(guest, options.recipe.device)
-    return status
+    return boot_report.conclude(guest, build, status, strict=args.strict)
 
 
 def _write(stream: BinaryIO, data: bytes) -> None:

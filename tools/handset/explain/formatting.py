@@ -43,3 +43,8 @@ def listed(items: Iterable[str], most: int = 4) -> str:
     if len(words) > most + 1:
         words[most:] = [f"{len(words) - most} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def printable(text: str) -> str:
+    """A file's name can hold any bytes. These cannot steer a terminal or start a line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

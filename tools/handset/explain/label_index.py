@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from handset.model.labels import KIND_FLAGS, Scope, is_below, type_of
+from handset.model.labels import KIND_FLAGS, Scope, is_below, path_problem, type_of
 from handset.model.mounts import Labelling, Mount
 from handset.policy.blueprint import BootedDevice
 from handset.selinux.property_contexts import PropertyLabels
@@ -66,6 +66,22 @@ class LabelIndex(BootedDevice):
     def shared_folders(self) -> set[str]:
         """The roots of the file systems whose files can be given labels."""
         return {mount.point for mount in self.namespace.mounts.values() if mount.per_file}
+
+    @functools.cached_property
+    def kernel_trees(self) -> set[str]:
+        """The types that cover whole trees of file systems such as /sys and /proc."""
+        trees = (place for place in self.places if place.scope is Scope.TREE)
+        mount_of = self.namespace.mount_of
+        return {p.type for p in trees if mount_of(p.path).labelling is Labelling.PREFIX}
+
+    def genfs_key(self, path: str) -> str | None:
+        """What a genfscon line for this file alone starts with, if there can be one."""
+        mount = self.namespace.mount_of(path)
+        if mount.labelling is not Labelling.PREFIX or path_problem(path):
+            return None
+        within = path.removeprefix(mount.point)
+        # In quotes, m4 leaves it alone: a folder may have the name of a macro.
+        return f'{mount.fs_type} "{within}"' if within and "$" not in within else None
 
     def is_shared(self, name: str) -> bool:
         """Whether it is the catch-all type of a whole file system."""

@@ -1,9 +1,11 @@
 """The narrowest change that grants an access, or why there should be none."""
 
 import functools
+import itertools
 import posixpath
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -16,12 +18,13 @@ from handset.model.labels import Scope, escape, path_problem, type_of
 from handset.policy import checkpolicy
 from handset.policy.neverallows import Violation, violations
 from handset.policy.sources import BASE
+from handset.policy.sp.syntax import is_property_name
 from handset.selinux.query import Rule
 
 _KIND_ATTRIBUTES = ("file_type", "data_file_type", "dev_type", "port_type", "property_type")
 _MODE_CAPABILITIES = {"dac_override", "dac_read_search"}
 
-Kind = Literal["nothing", "label", "boolean", "rule", "role", "mode", "forbidden"]
+Kind = Literal["nothing", "label", "boolean", "rule", "role", "mode", "forbidden", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -67,13 +70,22 @@ class Advisor:
     def __init__(self, index: LabelIndex) -> None:
         self._index, self._policy = index, index.policy
         self._device = index.blueprint.device
-        self._named: dict[str, tuple[str, str]] = {}
+        self._names: dict[tuple[str, tuple[str, str]], str] = {}
+        self._taken: set[str] = set()
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def advise(self, accesses: Sequence[Access]) -> list[Remedy]:
         """One remedy each. All are held against the neverallows in one compile."""
         rules = [a.rule for a in accesses if not self._unknown_names(a)]
-        broken = violations(self._index.blueprint.policy.conf, rules)
-        return [self._advise(access, broken) for access in accesses]
+        broken: dict[tuple[str, str, str], list[Violation]] = defaultdict(list)
+        for found in violations(self._index.blueprint.policy.conf, rules):
+            broken[found.rule.source, found.rule.target, found.rule.cls].append(found)
+
+        def advise_on(access: Access) -> Remedy:
+            source, target = map(self._policy.primary, (access.source, access.target))
+            return self._advise(access, broken[source, target, access.cls])
+
+        return list(map(advise_on, accesses))
 
     def _advise(self, access: Access, broken: list[Violation]) -> Remedy:
         if unknown := self._unknown_names(access):
@@ -89,7 +101,7 @@ class Advisor:
         if type_of(access.target) == "unlabeled_t":
             reason = "it has no label: give its file system a genfscon line, or context= at mount"
             return Remedy("label", reason)
-        if violation := next((v for v in broken if self._covers(v, access)), None):
+        if violation := next((v for v in broken if v.rule.permissions & access.permissions), None):
             return _forbidden(violation)
         if decision.reason != "rule":
             return self._role(access, decision.reason)
@@ -101,12 +113,6 @@ class Advisor:
         if rule.cls not in classes:
             return [*unknown, f"class {rule.cls}"]
         return unknown + [f"permission {n}" for n in sorted(rule.permissions - classes[rule.cls])]
-
-    def _covers(self, violation: Violation, access: Access) -> bool:
-        found = violation.rule
-        ends = (self._policy.primary(access.source), self._policy.primary(access.target))
-        same = (found.source, found.target, found.cls) == (*ends, access.cls)
-        return same and bool(found.permissions & access.permissions)
 
     def _boolean(self, name: str, value: bool) -> Remedy:
         line = f"`bool {name} {str(value).lower()};`"
@@ -143,15 +149,60 @@ class Advisor:
         makes = access.cls == "dir" and bool(access.permissions & by_path.CHANGES_FOLDER)
         if makes and access.subject in self._index.shared_folders:
             return self._own_folder(access)
-        return self._by_path(access) or self._label(access, makes) or self._rule(access)
+        by_type = self._kernel_file if self._is_kernel_file(access) else self._rule
+        return self._by_path(access) or self._label(access, makes) or by_type(access)
+
+    def _is_kernel_file(self, access: Access) -> bool:
+        """Whether it is a file whose type covers a whole tree of /sys or /proc."""
+        name = self._policy.primary(access.target)
+        return access.cls == "file" and name in self._index.kernel_trees
+
+    def _kernel_file(self, access: Access) -> Remedy:
+        rule, path = access.rule, access.subject
+        others = listed(self._index.paths_of(rule.target))
+        if path and (key := self._index.genfs_key(path)):
+            name = posixpath.basename(path)
+            remedy = self._new_type(access, name, "genfs_contexts", f"genfscon {key}", others)
+            return self._with_others_access(remedy, rule.target)
+        if rule.permissions.isdisjoint({"write", "append", "setattr"}):
+            return self._rule(access)
+        lack = "No rule can name this path" if path else "The record lacks the path"
+        find = "" if path else ", which a boot with --permissive logs"
+        return Remedy("unknown", f"a rule for {rule.target} would open {others}. {lack}{find}")
+
+    def _with_others_access(self, remedy: Remedy, old: str) -> Remedy:
+        """No attribute carries over what init and the rest may do to a file of /sys or /proc."""
+        declaration, (te, own), label = remedy.edits
+        name = label[1].rpartition(":")[2]
+        held: dict[str, frozenset[str]] = defaultdict(frozenset)
+        for rule in self._policy.rules(target=old, cls="file"):
+            if rule.target == self._policy.primary(old) and not rule.booleans:
+                held[rule.source] |= rule.permissions
+        kept = []
+        for source, permissions in sorted(held.items()):
+            text = str(Rule(source, name, "file", permissions))
+            if source == "sysadm_t":
+                kept.append((te, f"userdebug_only(`{text}')"))
+            elif source != own.split()[1] and self._is_named_in_te(source):
+                kept.append((te, text))
+        return replace(remedy, edits=(declaration, (te, own), *kept, label))
+
+    def _is_named_in_te(self, name: str) -> bool:
+        """Whether a rule of the device can name it in every build."""
+        declared = self._declarations.get(name, BASE)
+        return declared.is_relative_to(BASE) or declared.is_relative_to(self._device.sepolicy)
 
     def _rule(self, access: Access) -> Remedy:
         rule = access.rule
         covered = self._index.paths_of(rule.target) if rule.cls in FILE_CLASSES else []
         reason = f"{rule.target} labels {listed(covered)}" if covered else ""
-        if covered and self._index.is_shared(rule.target) and not access.subject:
+        is_broad = self._index.is_shared(rule.target) or self._is_kernel_file(access)
+        if covered and is_broad and not access.subject:
             learn = f"handset learn {(self._index.services_of(rule.source) or ['SERVICE'])[0]}"
             reason += f", so this is broad. The record lacks the path; `{learn}` finds it"
+        elif covered and is_broad and path_problem(access.subject or ""):
+            reason += ", and no label can name this file alone. Give it a plainer name"
+            return Remedy("unknown", reason)
         return Remedy("rule", reason, ((self._source_of(rule.source, ".te"), str(rule)),))
 
     def _by_path(self, access: Access) -> Remedy | None:
@@ -160,7 +211,8 @@ class Advisor:
         source, target = (self._declarations.get(name, BASE) for name in (rule.source, rule.target))
         if source.suffix != ".sp" and target.suffix not in (".sp", ".rc"):
             return None
-        if self._index.is_shared(rule.target) and not access.subject:
+        is_broad = self._index.is_shared(rule.target) or self._is_kernel_file(access)
+        if is_broad and not access.subject:
             return None
         if not (lines := by_path.statements(self._index, rule, access.subject)):
             return None
@@ -175,7 +227,7 @@ class Advisor:
             return None
         if access.cls == "property_service":
             rule = index.properties.lookup(subject)
-            if rule and rule.prefix in ("", "ctl."):
+            if rule and rule.prefix in ("", "ctl.") and is_property_name(subject):
                 return self._new_type(access, "prop", "property_contexts", subject, "other names")
         elif access.cls not in FILE_CLASSES:
             protocol = access.cls.removesuffix("_socket")
@@ -229,9 +281,13 @@ class Advisor:
 
     def _fresh_name(self, stem: str, purpose: tuple[str, str]) -> str:
         """One that is in neither the policy nor another remedy."""
-        names = (f"{stem}{count if count > 1 else ''}_t" for count in range(1, 1 << 30))
-        unused = (name for name in names if not self._policy.has_type(name))
-        return next(name for name in unused if self._named.setdefault(name, purpose) == purpose)
+        if (stem, purpose) not in self._names:
+            numbers = self._numbers[stem]
+            names = (f"{stem}{number if number > 1 else ''}_t" for number in numbers)
+            fresh = next(n for n in names if not (self._policy.has_type(n) or n in self._taken))
+            self._names[stem, purpose] = fresh
+            self._taken.add(fresh)
+        return self._names[stem, purpose]
 
     def _source_of(self, domain: str, suffix: str) -> Path:
         """The file in which a domain's rules belong."""

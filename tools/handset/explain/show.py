@@ -65,15 +65,19 @@ def find_domain(index: LabelIndex, word: str) -> str:
 
 
 def show(index: LabelIndex, domain: str) -> str:
-    report = _Report(index, domain)
     services = formatting.listed(index.services_of(domain))
     lines = [index.policy.context(domain) + (f" (service {services})" if services else "")]
     if domain in index.policy.permissive:
         lines.append("This domain is permissive: what is not listed is logged, but allowed.")
-    table: dict[str, list[str]] = defaultdict(list)
-    for label, items in report.rows():
-        table[label] += items
-    return "\n".join(lines + formatting.rows(table.items()))
+    return "\n".join(lines + formatting.rows(table(index, domain).items()))
+
+
+def table(index: LabelIndex, domain: str) -> dict[str, list[str]]:
+    """What the domain may do, by verb."""
+    rows: dict[str, list[str]] = defaultdict(list)
+    for label, items in _Report(index, domain).rows():
+        rows[label] += items
+    return rows
 
 
 def may(access: Callable[[str, str], frozenset[str]], verb: str) -> Callable[[str], bool]:

@@ -96,6 +96,8 @@ class Subjects:
     def _path(self, denial: Denial) -> str | None:
         path = denial.fields.get("path") or self._by_inode.get(_inode(denial))
         if path:
+            # Each process has its own view of the network's files, with the labels of /proc/net.
+            path = re.sub(r"^/proc/\d+(/task/\d+)?/net/", "/proc/net/", path)
             return posixpath.normpath(path) if path.startswith("/") else None
         name, pair = denial.fields.get("name", ""), (denial.source, denial.target)
         if denial.permissions & _NAMES_ENTRY:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+Severity = Literal["error", "warning"]
+
 
 class HandsetError(Exception):
     def __init__(self, message: str, hint: str = "") -> None:
@@ -28,16 +30,20 @@ class Location:
     path: Path
     line: int = 0
 
-    def __str__(self) -> str:
+    @property
+    def file(self) -> str:
+        """Relative, if it is below the current folder."""
         here = Path.cwd()
-        path = self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
-        return f"{path}:{self.line}" if self.line else str(path)
+        return str(self.path.relative_to(here) if self.path.is_relative_to(here) else self.path)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
 
 @dataclass(frozen=True)
 class Diagnostic:
     location: Location
-    severity: Literal["error", "warning"]
+    severity: Severity
     message: str
     hint: str = ""
 

@@ -8,17 +8,19 @@ from dataclasses import replace
 
 from handset.learn import folding
 from handset.learn.folding import Folded, Need, Pattern, nearest
-from handset.learn.proposal import UNUSED, Proposal, allow, quoted
+from handset.learn.proposal import UNUSED, Proposal, allow
 from handset.learn.service_facts import ServiceFacts
 from handset.learn.trace import Trace, Use
-from handset.model.labels import is_below, path_problem
+from handset.model.labels import is_below
 from handset.model.mounts import Labelling
 from handset.policy.sp.model import PathRule, Reach
+from handset.policy.sp.syntax import is_nameable, quoted
 from handset.policy.sp.vocabulary import DEVICE_KINDS, WRITE_LETTERS, spell
 
 MAX_UNUSED = 4
 MANY_DOMAINS = 4
 
+_NO_NAME = "no rule can name this path"
 _RAW_DEVICES = {"flash_device_t", "recovery_device_t", "memory_device_t"}
 _PROCESS = re.compile(r"/proc/\d+(/task/\d+)?")
 
@@ -38,7 +40,7 @@ class _Files:
             self._acts[use.path].update(use.acts)
         self._needs: dict[str, Need] = {}  # on file systems where paths have labels
         self._others: dict[str, set[str]] = defaultdict(set)  # by pattern or type
-        self._withheld: dict[tuple[str, str], set[str]] = defaultdict(set)  # by pattern and reason
+        self._withheld: dict[tuple[Pattern, str], set[str]] = defaultdict(set)  # with the reason
         self._terminals: set[str] = set()
         self._devices = False
         self._written = _letters_by_pattern(known.rules)
@@ -75,7 +77,7 @@ class _Files:
         pattern = folding.exact(use.path, use.kind)
         self._devices |= use.kind in DEVICE_KINDS and mount.fs_type != "devpts"
         if reason := self._objection(use, label):
-            self._withheld[_text(pattern), reason] |= letters
+            self._withheld[pattern, reason] |= letters
         elif label == known.name:
             self._others["/proc/self/**"] |= letters
         elif label in known.policy.expand("domain"):
@@ -85,6 +87,8 @@ class _Files:
         elif mount.labelling is Labelling.SINGLE:
             passes = use.kind == "dir" and letters == {"r"}
             self._others[f"{mount.point}/**"] |= {"s"} if passes else letters
+        elif mount.labelling is Labelling.PREFIX and not is_nameable(use.path):
+            self._withheld[pattern, _NO_NAME] |= letters
         elif mount.labelling is Labelling.PREFIX:
             self._others[_text(pattern).replace("/proc/self/net", "/proc/net")] |= letters
         elif label != known.file_contexts.type_of(use.path, use.kind) and self._is_foreign(
@@ -183,21 +187,29 @@ class _Files:
             self._others = {
                 name: letters for name, letters in self._others.items() if name not in watched
             }
-        rules = {_text(pattern): letters for pattern, letters in folded.patterns.items()}
+        rules = {}
+        for pattern, letters in folded.patterns.items():
+            if is_nameable(pattern[0]):
+                rules[_text(pattern)] = letters
+            else:
+                self._withheld[pattern, _NO_NAME] |= letters
         for target, letters in sorted({**rules, **self._others}.items()):
-            yield _checked(target, letters)
+            yield _shortest(target, letters)
         yield from self._spare_unused(folded)
         terminals = {"/dev/pts": self._terminals} if self._terminals else {}
         for directory, letters in sorted({**folded.temporary, **terminals}.items()):
+            if not is_nameable(directory):
+                self._withheld[(directory, Reach.CHILDREN), _NO_NAME] |= letters
+                continue
             own = (t.type for t in self._known.domain.temporaries if t.directory == directory)
             yield Proposal(
                 f"allowtmp -dir {quoted(directory)} -name {next(own, 'auto')} {spell(letters)};"
             )
         for directory, letters in sorted(folded.nameless.items()):
             reason = "its file names change and others use this directory; give it one of its own"
-            yield Proposal(allow(Reach.CHILDREN.pattern(directory), letters), withheld=reason)
-        for (target, reason), letters in sorted(self._withheld.items()):
-            yield replace(_checked(target, letters), withheld=reason)
+            self._withheld[(directory, Reach.CHILDREN), reason] |= letters
+        for (pattern, reason), letters in sorted(self._withheld.items(), key=str):
+            yield replace(_shortest(_harmless_text(pattern), letters), withheld=reason)
 
     def _spare_unused(self, folded: Folded) -> Iterator[Proposal]:
         """A pattern for the files that it creates need not open those that it never touched."""
@@ -214,7 +226,7 @@ class _Files:
                     yield from (
                         Proposal(f"deny {quoted(p)};", UNUSED)
                         for p in sorted(unused)
-                        if _is_nameable(p)
+                        if is_nameable(p)
                     )
 
 
@@ -238,16 +250,17 @@ def _text(pattern: Pattern) -> str:
     return pattern[1].pattern(pattern[0])
 
 
-def _is_nameable(path: str) -> bool:
-    return "*" not in path and not path_problem(path)
+def _harmless_text(pattern: Pattern) -> str:
+    """For a comment. What is no part of a plain name is spelt out, and so matches nothing."""
+    path, reach = pattern
+    spelt = (c if c.isprintable() and c not in '*"' else f"<U+{ord(c):04X}>" for c in path)
+    return reach.pattern("".join(spelt))
 
 
-def _checked(target: str, letters: set[str]) -> Proposal:
+def _shortest(target: str, letters: set[str]) -> Proposal:
     """The rule in its shortest form; `o` includes `a`, and any letter on a file includes `s`."""
     if target.startswith("/") and not target.endswith(("/", "*")):
         letters = letters - {"s"} or letters
     if "o" in letters:
         letters = letters | {"a"} if letters | {"a"} >= WRITE_LETTERS else letters - {"a"}
-    if target.startswith("/") and not _is_nameable(re.sub(r"/\*{0,2}$", "", target) or "/"):
-        return Proposal(allow(ascii(target)[1:-1], letters), withheld="no rule can name this path")
     return Proposal(allow(target, letters))

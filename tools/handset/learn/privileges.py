@@ -8,6 +8,7 @@ from handset.learn.service_facts import ServiceFacts
 from handset.learn.trace import Trace, Use, acts_for
 from handset.model.script import Service
 from handset.policy.sp import vocabulary
+from handset.policy.sp.syntax import is_property_name
 from handset.policy.sp.vocabulary import (
     CHANNELS,
     KINDS,
@@ -126,7 +127,9 @@ class _Privileges:
             return  # the trace has the path
         if privilege := self._privilege(denial, permission):
             self._privileges.add(privilege)
-        elif cls == "property_service" and (name := denial.fields.get("property")):
+        elif cls == "property_service" and is_property_name(
+            name := denial.fields.get("property", "")
+        ):
             self._statements.add(f"allowprop {name};")
         elif cls in ("binder", "dbus") and permission in ("call", "transfer", "send_msg"):
             self._statements.add(f"allow{cls} {peer};")

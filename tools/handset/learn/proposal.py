@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from handset.policy.sp.syntax import quoted
 from handset.policy.sp.vocabulary import spell
 
 # Marks a deny that learning wrote, and may take back.
@@ -22,10 +23,6 @@ class Proposal:
         if self.withheld:
             return f"# {self.statement}  # not granted: {self.withheld}"
         return f"{self.statement}  # {self.note}" if self.note else self.statement
-
-
-def quoted(pattern: str) -> str:
-    return pattern if re.fullmatch(r"[^\s{};,#]+", pattern) else f'"{pattern}"'
 
 
 def allow(target: str, letters: frozenset[str] | set[str]) -> str:

@@ -20,6 +20,7 @@ from handset.pipeline import Build, Product, Recipe
 from handset.policy import entrypoints
 from handset.policy.sources import Sources
 from handset.policy.sp.model import Domain
+from handset.policy.sp.syntax import is_nameable, quoted
 from handset.selinux.query import Policy
 from handset.target.qemu.guest import boot
 from handset.target.qemu.options import BootOptions
@@ -129,12 +130,9 @@ class Session:
         own = [s for s in starts if s.location == service.context.location and not s.multi_call]
         alone = own and sum(start.program == own[0].program for start in starts) == 1
         plain = alone and own[0].program != self._blueprint.tree.resolve("/system/bin/sh")
+        plain = plain and is_nameable(service.program)
         known = self._written_domain(self._blueprint.device) is not None
-        return (
-            [Proposal(f"program {proposal.quoted(service.program)};")]
-            if plain and not known
-            else []
-        )
+        return [Proposal(f"program {quoted(service.program)};")] if plain and not known else []
 
     def _written_domain(self, device: Device) -> Domain | None:
         domains = Sources(device.layers).path_policy().domains

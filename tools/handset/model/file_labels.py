@@ -12,7 +12,7 @@ from handset.model.mounts import Labelling, Mount
 from handset.model.namespace import Namespace
 
 # The kernel lets these be relabelled although genfscon labels them.
-_RELABELLED_GENFS = ("rootfs", "sysfs", "debugfs", "tracefs", "pstore", "cgroup", "cgroup2")
+RELABELLED_GENFS = ("rootfs", "sysfs", "debugfs", "tracefs", "pstore", "cgroup", "cgroup2")
 _LABELLED_BY_LOADPOLICY = ("/", "/dev")
 _PROCESS_FOLDER = re.compile(r"/(\d+|self|thread-self)(/|$)")
 
@@ -117,7 +117,7 @@ class FileLabels:
         """Whether `chcon` works there."""
         if mount.context or mount.rule_set:
             return False
-        return mount.fs_type in self.file_systems.fs_use or mount.fs_type in _RELABELLED_GENFS
+        return mount.fs_type in self.file_systems.fs_use or mount.fs_type in RELABELLED_GENFS
 
     def _valid(self, context: str | None) -> str | None:
         return context if context and self.is_valid(context) else None

@@ -13,9 +13,13 @@ from handset.host.errors import Diagnostic, HandsetError, Location, SourceErrors
 from handset.host.text import read_text
 from handset.model import feature as features
 from handset.policy.macros import Line
+from handset.policy.sources import is_ours
 from handset.selinux.cil import POLICY_VERSION
 
 _MAX_CULPRITS = 5
+# checkpolicy's scanner dies of a line of 8 KiB.
+_MAX_LINE = 2000
+_PIECE = re.compile(r'(?:(?:"[^"]*"|\S)+\s*){1,20}')
 
 _LINE_MARK = re.compile(r'#line (\d+)(?: "(.*)")?')
 _PARSE_ERROR = re.compile(r"(?:ERROR|WARNING) '(.*)' at token '(.*)' on line (\d+):")
@@ -79,8 +83,9 @@ class _Conf:
         for location, text in lines:
             if location != expected:
                 written.append(f'#line {location.line} "{_printable(location.path)}"')
-            written.append(text)
-            self._numbers.append(len(written))
+            pieces = _PIECE.findall(text) if len(text) > _MAX_LINE else [text]
+            self._numbers.append(len(written) + 1)
+            written += f"\n#line {location.line}\n".join(pieces).split("\n")
             expected = Location(location.path, location.line + 1)
         self.text = "".join(f"{text}\n" for text in written)
 
@@ -281,15 +286,10 @@ def _broken_promises(conf: _Conf, complaint: str, rule: Location) -> Iterator[Di
 
         # A rule of the base policy goes wrong through the user's promise or the user's type.
         causes = [rule, promise, *(declared.get(found[end], rule) for end in ("source", "target"))]
-        blamed = next((cause for cause in causes if not _is_base_policy(cause)), rule)
+        blamed = next((cause for cause in causes if not is_ours(cause.path)), rule)
         if blamed != rule:
             message += f"; it is granted at {rule}"
         yield Diagnostic(blamed, "error", message, hint)
-
-
-def _is_base_policy(location: Location) -> bool:
-    ours = (paths.PRODUCT / "sepolicy", features.OURS.folder)
-    return any(map(location.path.is_relative_to, ours))
 
 
 def comment_above(location: Location) -> list[str]:

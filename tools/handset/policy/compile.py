@@ -13,12 +13,12 @@ from handset.model.labels import Labels
 from handset.model.mounts import Mount
 from handset.model.namespace import Namespace
 from handset.model.script import Script
-from handset.policy import checkpolicy, entrypoints, macros
+from handset.policy import checkpolicy, entrypoints, idle_prefixes, loopholes, macros, neverallows
 from handset.policy.entrypoints import EntryPoint, Start
 from handset.policy.macros import Line
 from handset.policy.merge import Merge, merge
 from handset.policy.path_rules import PathRules
-from handset.policy.sources import Sources
+from handset.policy.sources import BASE, Sources
 from handset.policy.sp import private_types
 from handset.policy.sp.compiler import PathPolicy
 from handset.selinux import cil, file_contexts
@@ -70,8 +70,8 @@ def compile_policy(
     path_rules, by_path = PathRules(namespace), sources.path_policy()
     starts = by_path.with_programs(entrypoints.find_starts(script.programs(), namespace), namespace)
     inputs = _Inputs(sources, variant, namespace, starts, by_path)
-    folders = [[folder, str(folder)] for folder in sources.folders if folder.is_dir()]
-    key = [_CODE, folders, variant, repr(starts), _fingerprint(namespace)]
+    files = [[path, str(path)] for files in sources.files.values() for path in files]
+    key = [_CODE, files, variant, repr(starts), _fingerprint(namespace)]
     built = store.cached("policy", key, lambda out: _build(inputs, out), "compiling the policy")
     summary: _Summary = pickle.loads((built / "summary").read_bytes())
     path_rules.check_hard_links(summary.labels)
@@ -100,6 +100,17 @@ def compile_policy(
     )
 
 
+def without_dontaudit(binary: Path) -> Path:
+    """The same policy, but that it logs every denial."""
+
+    def make(out: Path) -> None:
+        statements = Listing.read(binary).statements
+        loud = cil.map_rules(statements, lambda s: [] if s[0].startswith("dontaudit") else [s])
+        cil.write_binary(loud, out / binary.name)
+
+    return store.cached("loud-policy", [_CODE, binary], make) / binary.name
+
+
 def _fingerprint(namespace: Namespace) -> str:
     """Changes whenever the compiler could come to another result."""
     entries = [(path, e.kind, e.target) for path, e in namespace.tree.entries.items()]
@@ -115,22 +126,33 @@ def _build(inputs: _Inputs, out: Path) -> None:
         checkpolicy.compile_conf(checkpolicy.without_neverallows(lines), conf, binary)
         return Listing.read(binary)
 
-    labels = _read_labels(sources)
-    parts = {name: sources.context_files(name) for name in JOINED_FILES}
+    labels = _read_labels(sources.file_contexts())
+    parts = {name: sources.named(name) for name in JOINED_FILES}
     joined = {name: "".join(map(read_text, files)) for name, files in parts.items() if files}
     defines = {"VARIANT": inputs.variant}
-    lines = by_path.without_repeats(macros.expand(_read_sources(sources, by_path), defines))
-    lines = _narrowest_ports_first(lines)
+    written = _read_sources(sources, by_path)
+    lines = macros.expand(written, defines)
+    found = [
+        *loopholes.in_statements(lines, inputs.variant),
+        *loopholes.in_macros(written, lines, defines),
+    ]
+    if any(diagnostic.severity == "error" for diagnostic in found):
+        raise SourceErrors(found)
+    lines = _narrowest_ports_first(by_path.without_repeats(lines))
 
     # Entry points and private types depend on what the policy says, so it is first compiled bare.
     bare = draft(lines)
     _check_contexts(labels, bare)
+    found += idle_prefixes.find(lines, bare.file_systems, namespace)
     labels = labels.renamed(bare.aliases)  # restorecon compares with the kernel's names
+    if inputs.variant == "user":
+        standard = _read_labels(sources.file_contexts(standard=True))
+        lines = neverallows.widened(lines, loopholes.heirs(labels, standard, namespace, bare))
     file_labels = FileLabels(namespace, labels, bare.file_systems, has_path_labels=True)
     private = private_types.find(by_path.domains, file_labels, bare)
     mounted = {s.program for s in inputs.starts if namespace.mount_of(s.program).point != "/"}
     generated = entrypoints.generate(inputs.starts, labels, bare, mounted)
-    te = macros.expand(macros.read_lines(sources.find("macros/*.m4")) + generated.te, defines)
+    te = macros.expand(macros.read_lines(sources.in_base("macros/*.m4")) + generated.te, defines)
     lines = _insert_before("user", lines, te + private_types.attributes(private, bare))
     labels, refined = generated.labels, None
 
@@ -146,7 +168,8 @@ def _build(inputs: _Inputs, out: Path) -> None:
 
     for name, text in {**joined, "file_contexts": labels.render()}.items():
         (out / name).write_text(text, encoding="utf-8")
-    summary = _Summary(labels, generated.entry_points, refined.warnings if refined else ())
+    found += refined.warnings if refined else ()
+    summary = _Summary(labels, generated.entry_points, tuple(found))
     (out / "summary").write_bytes(pickle.dumps(summary))
 
 
@@ -164,23 +187,24 @@ def _build_merged(
 
 def _read_sources(sources: Sources, by_path: PathPolicy) -> list[Line]:
     """In the order in which checkpolicy wants its sections."""
-    read, find = macros.read_lines, sources.find
+    read, in_base = macros.read_lines, sources.in_base
     return [
-        *read(find("macros/*.m4", "**/*.m4")),
-        *read(sources.flask("classes") + find("flask/initial_sids")),
-        *read(sources.flask("access_vectors") + find("attributes.te") + find("types/*.te")),
+        *read(in_base("macros/*.m4") + sources.in_layers(".m4")),
+        *read([*sources.named("flask/classes"), BASE / "flask/initial_sids"]),
+        *read([*sources.named("flask/access_vectors"), BASE / "attributes.te"]),
+        *read(in_base("types/*.te")),
         *by_path.declarations(),
-        *read(find("domains/*.te", "**/*.te")),
+        *read(in_base("domains/*.te") + sources.in_layers(".te")),
         *by_path.macro_calls(),
-        *read(p for name in ("neverallows.te", "users", "constraints") for p in find(name)),
-        *read(find("sid_contexts") + find("fs_use")),
-        *read(p for name in ("genfs_contexts", "port_contexts") for p in find(name, name)),
+        *read(BASE / name for name in ("neverallows.te", "users", "constraints")),
+        *read([BASE / "sid_contexts", BASE / "fs_use"]),
+        *read(sources.named("genfs_contexts") + sources.named("port_contexts")),
     ]
 
 
-def _read_labels(sources: Sources) -> Labels:
+def _read_labels(files: list[Path]) -> Labels:
     labels, errors = Labels(), []
-    for path in sources.context_files("file_contexts"):
+    for path in files:
         try:
             labels = labels.extended(file_contexts.parse(read_text(path), path))
         except SourceErrors as faults:

@@ -1,5 +1,6 @@
 """Neverallows. A binary policy holds none, so this works on the source that m4 leaves."""
 
+import functools
 import re
 import subprocess
 import tempfile
@@ -37,8 +38,8 @@ def widened(lines: list[Line], kin: Mapping[str, Collection[str]]) -> list[Line]
         if name not in kin:
             return found[0]
         if minus:
-            return " -".join([found[0], *kin[name]])
-        return f"{{ {' '.join([name, *kin[name]])} }}"
+            return " -".join([found[0], *sorted(kin[name])])
+        return f"{{ {' '.join([name, *sorted(kin[name])])} }}"
 
     text = "\n".join(line.text for line in lines)
     text = _TYPE_SETS.sub(lambda sets: _NAME.sub(with_kin, sets[0]), text)
@@ -52,16 +53,20 @@ def violations(conf: Path, rules: Iterable[Rule], declarations: str = "") -> lis
     """
     text = conf.read_text(errors="replace")
     first = _NEVERALLOW.search(text)
-    added = " ".join([re.sub(r"#.*|\n", " ", declarations), *map(str, rules)])
+    added = "\n".join([declarations, *dict.fromkeys(map(str, rules)), ""])
     if first is None or not added.strip():
         return []
-    # On the line of a neverallow: that is among the rules, and no line number moves.
-    output = _compile(f"{text[: first.end()]}{added} {text[first.end() :]}")
-    lines = text.split("\n")
+    # Before the first neverallow: that is among the rules, and all of them move down alike.
+    output = _compile(f"{text[: first.end()]}{added}{text[first.end() :]}")
+    lines, moved = text.split("\n"), added.count("\n")
+
+    @functools.cache
+    def promise(number: int) -> tuple[Location, str]:
+        return _origin(conf, lines, number), _statement_at(lines, number)
+
     return [
         Violation(
-            _origin(conf, lines, int(match["line"])),
-            _statement_at(lines, int(match["line"])),
+            *promise(int(match["line"]) - moved),
             Rule(match["source"], match["target"], match["cls"], frozenset(match["names"].split())),
         )
         for match in _VIOLATION.finditer(output)

@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from handset.host.errors import Diagnostic, Location, SourceErrors, source_error
-from handset.model.labels import GENFS_PREFIX, KIND_FLAGS, NO_LABEL, Labels, Rule, Scope, escape
+from handset.model.file_labels import RELABELLED_GENFS
+from handset.model.labels import (
+    GENFS_PREFIX,
+    KIND_FLAGS,
+    NO_LABEL,
+    Labels,
+    Rule,
+    Scope,
+    escape,
+    is_below,
+)
+from handset.model.mounts import Labelling
 from handset.model.namespace import Namespace
 from handset.policy.macros import Line
 
@@ -93,10 +104,25 @@ class PathRules:
                 message = f"{rule.pattern} leads through a symbolic link, and labels nothing there"
                 hint = f"write {replace(rule, path=real).pattern}"
                 yield Diagnostic(rule.location, "warning", message, hint)
+            elif self._is_left_to_genfscon(rule):
+                mount = self._namespace.mount_of(rule.path)
+                key = f"{mount.fs_type} {rule.path.removeprefix(point) or '/'}"
+                message = f"{rule.pattern} has no effect: genfscon labels the files of {point}"
+                hint = f"write in sepolicy/genfs_contexts: genfscon {key} {rule.context}"
+                yield Diagnostic(rule.location, "warning", message, hint)
             elif point in fixed and rule.path != point:
                 message = f"{rule.pattern} has no effect: all of {point} has one label"
                 hint = "JFFS2, UBIFS and squashfs can be mounted with pathlabels=NAME; vfat cannot"
                 yield Diagnostic(rule.location, "warning", message, hint)
+
+    def _is_left_to_genfscon(self, rule: Rule) -> bool:
+        """sysfs and a few others do take a label from `restorecon`."""
+        mount, restored = self._namespace.mount_of(rule.path), self._namespace.restored
+        if mount.labelling is not Labelling.PREFIX or rule.context is None:
+            return False
+        inside = (path for path in restored if is_below(path, mount.point))
+        is_restored = any(is_below(rule.path, p) or p.startswith(rule.path) for p in inside)
+        return not (is_restored and mount.fs_type in RELABELLED_GENFS)
 
     def check_hard_links(self, labels: Labels) -> None:
         """Refuses two names of one host file that one image would label differently."""

@@ -1,14 +1,30 @@
 """Where the policy's sources are: sepolicy/ of the product, then that of each layer."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from handset.host import paths
+from handset.host.errors import Location, source_error
 from handset.model.layer import Kind, Layer
 from handset.policy.sp.compiler import PathPolicy
 
 BASE = paths.PRODUCT / "sepolicy"
+# What a layer's sepolicy/ may hold: these at any depth, and these at its top.
+SUFFIXES = (".te", ".sp", ".fc", ".m4")
+NAMED_FILES = (
+    *("file_contexts", "genfs_contexts", "port_contexts", "property_contexts"),
+    *("service_contexts", "seapp_contexts", "audit_exceptions"),
+)
+ONLY_IN_BASE = ("fs_use", "users", "roles", "constraints", "sid_contexts", "initial_sids")
+MAX_FILES = 10_000
+
+_FLASK = ("flask/classes", "flask/access_vectors")
+_OURS = (
+    BASE,
+    *(paths.PRODUCT / "device" / name for name in ("base", "boards", "features", "variants")),
+)
 
 
 @dataclass(frozen=True)
@@ -17,31 +33,82 @@ class Sources:
 
     @property
     def folders(self) -> list[Path]:
-        return [BASE, *(layer.sepolicy for layer in self.layers)]
+        return list(self.files)
 
-    def find(self, in_base: str, in_layers: str | None = None) -> list[Path]:
-        """The files that match a pattern in the base policy, then another in the layers."""
-        added = [_find(layer.sepolicy, in_layers) for layer in self.layers] if in_layers else []
-        return [*_find(BASE, in_base), *(path for found in added for path in found)]
+    @functools.cached_property
+    def files(self) -> dict[Path, list[Path]]:
+        """By folder, in the order in which they are read. All that the compiler can come upon."""
+        found = {BASE: list(files_in(BASE))}
+        seen: set[Path] = set()
+        for layer in self.layers:
+            folder, own = layer.sepolicy, []
+            for path in files_in(folder):
+                # Two links to one file of rules would declare its types twice.
+                if is_source(path.relative_to(folder), layer.kind) and path.resolve() not in seen:
+                    seen.add(path.resolve())
+                    own.append(path)
+            found[folder] = own
+        return found
 
-    def flask(self, name: str) -> list[Path]:
-        """A class comes with the feature or the board whose kernel or daemon checks it."""
-        folders = [BASE, *(each.sepolicy for each in self.layers if each.kind is not Kind.DEVICE)]
-        return [path for folder in folders for path in _find(folder, f"flask/{name}")]
+    def in_base(self, pattern: str) -> list[Path]:
+        return [path for path in self.files[BASE] if path.relative_to(BASE).match(pattern)]
 
-    def context_files(self, name: str) -> list[Path]:
-        """Those that make up file_contexts, property_contexts or the like."""
-        patterns = (name, "**/*.fc") if name == "file_contexts" else (name,)
-        return [path for folder in self.folders for one in patterns for path in _find(folder, one)]
+    def in_layers(self, suffix: str) -> list[Path]:
+        added = (files for folder, files in self.files.items() if folder != BASE)
+        return [path for files in added for path in files if path.suffix == suffix]
+
+    def named(self, name: str) -> list[Path]:
+        """Those that make up property_contexts, flask/classes or the like."""
+        return [folder / name for folder, files in self.files.items() if folder / name in files]
+
+    def file_contexts(self, *, standard: bool = False) -> list[Path]:
+        """The `standard` ones are ours and the board's, which says what each device node is."""
+        boards = [layer.sepolicy for layer in self.layers if layer.kind is Kind.BOARD]
+        return [
+            path
+            for folder, files in self.files.items()
+            if not standard or is_ours(folder) or folder in boards
+            for path in sorted(files, key=lambda path: path.suffix == ".fc")
+            if path.suffix == ".fc" or path == folder / "file_contexts"
+        ]
 
     def path_policy(self) -> PathPolicy:
         """The .sp files. A later layer's include/ is searched before an earlier one's."""
-        includes = [folder / "include" for folder in reversed(self.folders)]
-        files = self.find("domains/*.sp", "**/*.sp")
+        includes = [folder / "include" for folder in reversed(self.files)]
+        files = [*self.in_base("domains/*.sp"), *self.in_layers(".sp")]
         return PathPolicy([path for path in files if path.parent not in includes], includes)
 
 
-def _find(folder: Path, pattern: str) -> list[Path]:
-    """Hidden files, such as an editor's locks and backups, are not sources."""
-    found = sorted(folder.glob(pattern))
-    return [p for p in found if not any(n.startswith(".") for n in p.relative_to(folder).parts)]
+def is_ours(path: Path) -> bool:
+    """Whether it comes with the product, and is no part of any one device."""
+    return any(map(path.is_relative_to, _OURS))
+
+
+def is_source(name: Path, kind: Kind) -> bool:
+    """By its path within the sepolicy/ of that kind of layer."""
+    # A class comes with the feature or the board whose kernel or daemon checks it.
+    named = NAMED_FILES if kind is Kind.DEVICE else (*NAMED_FILES, *_FLASK)
+    is_hidden = any(part.startswith(".") for part in name.parts)
+    return not is_hidden and (name.suffix in SUFFIXES or name.as_posix() in named)
+
+
+def files_in(top: Path, *, hidden: bool = False) -> list[Path]:
+    """All that is no folder, links followed. Hidden ones are editors' locks and the like."""
+    visited: set[Path] = set()
+
+    def walk(folder: Path) -> Iterator[Path]:
+        visited.add(folder.resolve())
+        for path in sorted(folder.iterdir()):
+            is_hidden = path.name.startswith(".")
+            if not path.is_dir():
+                yield from [path] * (hidden or not is_hidden)
+            elif not is_hidden and path.resolve() not in visited:
+                yield from walk(path)
+
+    found = []
+    for path in walk(top) if top.is_dir() else ():
+        found.append(path)
+        if len(found) > MAX_FILES:
+            message = f"this folder holds more than the limit of {MAX_FILES} files"
+            raise source_error(Location(top), message, f"does a link lead too far? See {path}")
+    return found

@@ -17,6 +17,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <syslog.h>
 #include <unistd.h>
 
 enum {
@@ -38,6 +39,11 @@ enum {
 
 static struct pollfd sources[SOURCES];
 
+static const char *severity(unsigned level)
+{
+    return level <= LOG_CRIT ? "fatal: " : level == LOG_ERR ? "error: " : "";
+}
+
 static void read_kernel(void)
 {
     static char record[MAX_KERNEL_BYTES + 1];
@@ -53,10 +59,11 @@ static void read_kernel(void)
 
         /* PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;TEXT */
         char *field;
-        bool from_user_space = strtoul(record, &field, 10) >= 8;
+        unsigned long priority = strtoul(record, &field, 10);
+        bool from_user_space = LOG_FAC(priority) != 0;
         const char *time = strchr(field + 1, ','), *text = strchr(record, ';');
         if (time && text++)
-            journal_add(strtoull(time + 1, NULL, 10), "%s%.*s",
+            journal_add(strtoull(time + 1, NULL, 10), "%s%s%.*s", severity(LOG_PRI(priority)),
                         from_user_space ? "kmsg: " : "kernel: ", (int)strcspn(text, "\n"), text);
     }
 }

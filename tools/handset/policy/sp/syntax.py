@@ -63,6 +63,19 @@ def parse(files: Iterable[Path], include_dirs: Sequence[Path]) -> list[Domain]:
     return [domain for _, domain in sorted(parser.domains.items())]
 
 
+def is_nameable(path: str) -> bool:
+    """Whether a rule can stand for this path, and for no other."""
+    return "*" not in path and not path_problem(path) and path.isprintable()
+
+
+def is_property_name(name: str) -> bool:
+    return bool(_PROPERTY.fullmatch(name))
+
+
+def quoted(pattern: str) -> str:
+    return pattern if re.fullmatch(r"[^\s{};,#]+", pattern) else f'"{pattern}"'
+
+
 class _Parser:
     def __init__(self, include_dirs: Sequence[Path]) -> None:
         self.domains: dict[str, Domain] = {}

@@ -17,6 +17,8 @@ from handset.target.qemu.options import BootOptions
 # Without --timeout, the longest that a boot or a power-off may take.
 PATIENCE_SECONDS = 120.0
 POLL_SECONDS = 0.2
+# How long the console's text may take to reach us after the event that it announces.
+CONSOLE_LAG_SECONDS = 1.0
 HEADER = struct.Struct("<II")
 MAX_PAYLOAD = 128 << 10
 INPUT_CHUNK = 32 << 10
@@ -28,7 +30,7 @@ class Guest(Target):
         self.machine = running
         self.timeout = timeout
         self.ports = running.forwarded_ports()
-        self._started = time.monotonic()
+        self._started = self._sound_at = time.monotonic()
         self._agent = running.channels["agent"]
         self._received = bytearray()
 
@@ -71,7 +73,7 @@ class Guest(Target):
                 if time.monotonic() > deadline:
                     raise self.machine.failure("logd does not answer")
         if not self.running:
-            self.machine.transcript.finish()
+            self.machine.collect()
         return self.machine.transcript.text()
 
     def reboot(self) -> None:
@@ -82,6 +84,7 @@ class Guest(Target):
         while True:
             frame = self._receive("the reboot", self.timeout or PATIENCE_SECONDS, None)
             kind, payload = frame or (None, b"")
+            self.watch_for_crash()
             if kind == TAKEN:
                 self._send(INPUT)
             elif kind == ERROR:
@@ -91,6 +94,13 @@ class Guest(Target):
         self.machine.on_reboot("shutdown")
         if kind != HELLO:
             raise HandsetError(f"the guest did not reboot: {complaint.decode(errors='replace')}")
+
+    def watch_for_crash(self) -> None:
+        """Where a reset does not end QEMU, the guest would boot again as if all were well."""
+        if self.machine.unannounced_resets() <= 0:
+            self._sound_at = time.monotonic()
+        elif time.monotonic() > self._sound_at + CONSOLE_LAG_SECONDS:
+            raise self.machine.failure("the guest crashed: it was reset without a shutdown")
 
     def failure(self, message: str, hint: str = "") -> HandsetError:
         return self.machine.failure(message, hint)
@@ -114,7 +124,7 @@ class Guest(Target):
             self.machine.process.wait(limit)
         except subprocess.TimeoutExpired:
             raise self.machine.failure(f"the guest did not power off in {limit:g} s") from None
-        self.machine.transcript.finish()
+        self.machine.collect()
 
     def _send(self, kind: int, payload: bytes = b"") -> None:
         # If QEMU is gone, the next read says so.
@@ -134,8 +144,6 @@ class Guest(Target):
                 payload = bytes(self._received[HEADER.size : HEADER.size + size])
                 del self._received[: HEADER.size + size]
                 return kind, payload
-        if self.machine.transcript.fatal:
-            raise self.machine.failure(self.machine.transcript.fatal)
         watched = [self._agent.fileno(), *([] if other is None else [other])]
         if self._agent.fileno() in select.select(watched, [], [], POLL_SECONDS)[0]:
             data = _read(self._agent.fileno())

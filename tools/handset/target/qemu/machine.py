@@ -21,6 +21,9 @@ from handset.target.qemu.storage import open_storage
 from handset.target.qemu.transcript import Transcript
 
 CHANNELS = ("console", "agent", "log", "monitor")
+# A panic and a boot that cannot go on each end the machine, which is how we learn of them.
+_WATCHED = ("androidboot.agent=1", "androidboot.report_failures=1", "panic=-1")
+_RESTARTING = "reboot: Restarting system"
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,11 @@ class Machine:
     def kill(self) -> None:
         """Pulls the plug."""
         self.process.kill()
-        self.process.wait()
-        self.transcript.finish()
+        self.collect()
+
+    def collect(self) -> None:
+        """Waits for QEMU's end, and takes what it still had to say."""
+        self.transcript.finish(ran_to_its_end=self.process.wait() == 0)
 
     def failure(self, message: str, hint: str = "") -> HandsetError:
         """Ends the machine, and explains why with its last words."""
@@ -45,9 +51,17 @@ class Machine:
         complaint = self.errors.read().decode(errors="replace").strip()
         if "host forwarding rule" in complaint:
             return HandsetError(complaint, "the host's port is taken; --forward another")
-        lines = [f"  {line}" for line in self.transcript.last_lines()]
-        parts = [message, complaint, *(["the console's last lines:", *lines] if lines else [])]
-        return HandsetError("\n".join(filter(None, parts)), hint)
+        said = "\n".join(filter(None, [message, complaint]))
+        return HandsetError(self.transcript.with_last_lines(said), hint)
+
+    def unannounced_resets(self) -> int:
+        """The kernel announces each restart, except that which ends a panic."""
+        try:
+            self.monitor.ask("query-status", {})
+        except OSError:
+            return 0
+        resets = self.monitor.events["RESET"]
+        return resets and resets - sum(_RESTARTING in line for line in self.transcript.console)
 
     def forwarded_ports(self) -> dict[int, int]:
         """The host's port for each forwarded port of the guest."""
@@ -77,7 +91,9 @@ def start(
             "keep `import /init.d`, and give no file of root/init.d the name of one that has it",
         )
     with ExitStack() as stack:
-        copy = stack.enter_context(options.log.open("w")) if options.log else None
+        copy = stack.enter_context(options.log.open("wb")).fileno() if options.log else None
+        transcript = Transcript(build, copy)
+        _require_copy(transcript, options)
         storage = stack.enter_context(open_storage(build, options))
         errors = stack.enter_context(tempfile.TemporaryFile())
         pairs = {name: socket.socketpair() for name in CHANNELS}
@@ -97,7 +113,6 @@ def start(
             process_group=0,
         )
         monitor = stack.enter_context(closing(Monitor(ours["monitor"])))
-        transcript = Transcript(build.recipe, copy)
         machine = Machine(process, ours, monitor, transcript, errors, storage.outdated)
         stack.callback(machine.kill)
         for _, end in pairs.values():
@@ -105,6 +120,12 @@ def start(
         machine.transcript.follow_console(ours["console"], console)
         machine.transcript.follow_log(ours["log"])
         yield machine
+    _require_copy(transcript, options)
+
+
+def _require_copy(transcript: Transcript, options: BootOptions) -> None:
+    if error := transcript.copy_failure:
+        raise HandsetError(f"cannot write the log to {options.log}: {error.strerror}")
 
 
 def _arguments(
@@ -114,7 +135,7 @@ def _arguments(
     images = [str(path) for path in (build.kernel, build.ramdisk, build.system)]
     media = arguments.Media(*images, *(f"/proc/self/fd/{disk}" for disk in disks))
     ports = arguments.forwards(options, device)
-    argv = arguments.arguments(build, options, media, ports, ["androidboot.agent=1"])
+    argv = arguments.arguments(build, options, media, ports, _WATCHED)
     for name, descriptor in channels.items():
         argv += ["-chardev", f"socket,id={name},fd={descriptor}"]
     argv += ["-serial", "chardev:console", "-mon", "monitor,mode=control"]

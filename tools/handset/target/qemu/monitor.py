@@ -3,6 +3,7 @@
 import itertools
 import json
 import socket
+from collections import Counter
 from typing import Any
 
 PATIENCE_SECONDS = 60
@@ -15,6 +16,7 @@ class Monitor:
         channel.settimeout(PATIENCE_SECONDS)
         self._channel = channel
         self._replies = channel.makefile()
+        self.events: Counter[str] = Counter()  # that came before the last answer, by name
         self._numbers = itertools.count()
 
     def close(self) -> None:
@@ -25,8 +27,11 @@ class Monitor:
         greeting = [] if number else [{"execute": "qmp_capabilities"}]
         request = {"execute": command, "arguments": arguments, "id": number}
         self._channel.sendall("".join(map(json.dumps, [*greeting, request])).encode())
-        replies = map(json.loads, self._replies)
-        reply: dict[str, Any] = next((r for r in replies if r.get("id") == number), {})
-        if "return" not in reply:
+        reply: dict[str, Any] = {}
+        for reply in map(json.loads, self._replies):
+            if reply.get("id") == number:
+                break
+            self.events[reply.get("event", "")] += 1
+        if reply.get("id") != number or "return" not in reply:
             raise OSError(f"QEMU did not carry out {command}")
         return reply["return"]

@@ -4,18 +4,20 @@ import os
 import re
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
 
-from handset.host import paths
-from handset.pipeline import Recipe
+from handset.explain import health
+from handset.explain.log_source import INCOMPLETE
+from handset.host import paths, progress
+from handset.pipeline import Build
 from handset.target.qemu.storage import make_state_dir
 
 LAST_LINES = 20
 _MARK = re.compile(r"\[[ \d.]+\] logd: mark ")
-_FATAL = re.compile(r"init: boot failed: .*|Kernel panic - .*")
+_CAUSE = re.compile(r"init: boot failed: |Kernel panic - ")
 
 
 def last_log(device: Path) -> Path:
@@ -23,17 +25,20 @@ def last_log(device: Path) -> Path:
 
 
 class Transcript:
-    def __init__(self, recipe: Recipe, copy: TextIO | None) -> None:
+    """Any program can write to the console, so its text only ever explains what is known."""
+
+    def __init__(self, build: Build, copy: int | None) -> None:
         self.console: list[str] = []
+        self.journal: list[str] = []  # logd's lines
         self.lines: list[str] = []
-        # The console line that says the boot cannot go on.
-        self.fatal = ""
         self.marks = threading.Semaphore(0)
-        self._device = recipe.device
+        self.holes = ""  # once it is finished: why the system log may lack something
+        self.copy_failure: OSError | None = None
+        self._device = build.recipe.device
         self._copy = copy
         self._lock = threading.Lock()
         self._readers: list[threading.Thread] = []
-        self._add(f"handset: kernel={recipe.kernel} variant={recipe.variant}")
+        self._add(_header(build))
 
     def follow_console(self, source: socket.socket, echo: Callable[[bytes], object] | None) -> None:
         self._follow(source, self._add_console, echo)
@@ -44,24 +49,40 @@ class Transcript:
     def text(self) -> str:
         return "".join(f"{line}\n" for line in self.lines)
 
-    def last_lines(self) -> list[str]:
-        return [line for line in self.console if line.strip()][-LAST_LINES:]
+    def with_last_lines(self, message: str) -> str:
+        """A backtrace can push the line that names the cause out of the last few."""
+        lines = [line for line in self.console if line.strip()]
+        earlier, last = lines[:-LAST_LINES], lines[-LAST_LINES:]
+        if causes := list(filter(_CAUSE.search, earlier)):
+            last = [causes[-1], "...", *last]
+        heading = ["the console's last lines:"] * bool(last)
+        return "\n".join([message, *heading, *(f"  {line}" for line in last)])
 
-    def finish(self) -> None:
+    def finish(self, *, ran_to_its_end: bool) -> None:
         """Reads to the end, which QEMU's exit brings, and keeps the log for `handset why`."""
+        if not self._readers:
+            return
         for reader in self._readers:
             reader.join()
-        if self._readers:
-            self._readers.clear()
+        self._readers.clear()
+        self.holes = health.log_holes(self.journal, ran_to_its_end=ran_to_its_end)
+        if self.holes:
+            self._add(INCOMPLETE + self.holes)
+        path = last_log(self._device)
+        try:
+            self._save(path)
+        except OSError as error:
             # A read-only device folder can still be booted.
-            with suppress(OSError):
-                self._save(last_log(self._device))
+            progress.note(f"handset: warning: the log is not kept in {path}: {error.strerror}")
 
     def _save(self, path: Path) -> None:
         make_state_dir(path.parent)
         scratch = path.with_suffix(f".{os.getpid()}.{id(self)}")
-        scratch.write_text(self.text())
-        scratch.replace(path)
+        try:
+            scratch.write_text(self.text(), encoding="utf-8")
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
     def _follow(
         self,
@@ -69,17 +90,21 @@ class Transcript:
         add: Callable[[str], None],
         echo: Callable[[bytes], object] | None,
     ) -> None:
+        # The guest stands still while nobody reads, so nothing but its end stops this.
         def read() -> None:
-            rest = b""
+            rest = bytearray()
             with suppress(OSError):
                 while data := source.recv(1 << 16):
                     if echo:
-                        echo(data)
-                    *lines, rest = (rest + data).split(b"\n")
-                    for line in lines:
-                        add(line.decode(errors="replace").replace("\r", ""))
+                        with suppress(OSError):
+                            echo(data)
+                    rest += data
+                    if b"\n" in data:
+                        *lines, rest = rest.split(b"\n")
+                        for line in lines:
+                            add(_as_text(line))
             if rest:
-                add(rest.decode(errors="replace").replace("\r", ""))
+                add(_as_text(rest))
 
         self._readers.append(threading.Thread(target=read, daemon=True))
         self._readers[-1].start()
@@ -87,10 +112,9 @@ class Transcript:
     def _add_console(self, line: str) -> None:
         self.console.append(line)
         self._add(line)
-        if fatal := _FATAL.search(line):
-            self.fatal = self.fatal or fatal[0]
 
     def _add_log(self, line: str) -> None:
+        self.journal.append(line)
         self._add(line)
         if _MARK.match(line):
             self.marks.release()
@@ -98,5 +122,20 @@ class Transcript:
     def _add(self, line: str) -> None:
         with self._lock:
             self.lines.append(line)
-            if self._copy:
-                print(line, file=self._copy, flush=True)
+            data = f"{line}\n".encode()
+            try:
+                while data and self._copy is not None and not self.copy_failure:
+                    data = data[os.write(self._copy, data) :]
+            except OSError as error:
+                self.copy_failure = error
+
+
+def _as_text(line: bytearray) -> str:
+    return line.translate(None, b"\r\0").decode(errors="replace")
+
+
+def _header(build: Build) -> str:
+    recipe, board = build.recipe, "_".join(build.device.board.name.split())
+    now = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+    words = f"handset: kernel={recipe.kernel} variant={recipe.variant} board={board} time={now}"
+    return words + " dontaudit=shown" * recipe.show_dontaudit
