@@ -65,7 +65,8 @@ def _in_top_folder(layer: Layer, in_use: list[Path]) -> Iterator[Diagnostic]:
 def _apart_from_layers(path: Path, in_use: list[Path], hint: str) -> Iterator[Diagnostic]:
     """A device's own features and boards may lie in its folder."""
     real = path.resolve()
-    if real in in_use or _is_passed_over(path.name):
+    is_our_output = (path / "run-qemu.sh").exists()
+    if real in in_use or is_our_output or _is_passed_over(path.name):
         return
     if any(folder.is_relative_to(real) for folder in in_use) and not path.is_symlink():
         for inside in sorted(path.iterdir()):
