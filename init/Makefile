@@ -19,14 +19,14 @@ CORE := core/commands.c core/init.c core/log.c core/properties.c core/property_c
 LABELS := linux/file_labels.c linux/relabel.c
 LINUX := linux/accounts.c linux/bootchart.c linux/child.c linux/decisions.c linux/devices.c \
 	linux/file_commands.c linux/files.c linux/halt.c linux/key_chords.c linux/main_loop.c \
-	linux/memory_group.c linux/mount_table.c linux/mounts.c \
+	linux/memory_group.c linux/mount_all.c linux/mount_table.c linux/mounts.c \
 	linux/nodes.c linux/os.c linux/policy.c linux/property_server.c linux/second_names.c \
-	linux/sockets.c linux/spawn.c linux/system_commands.c
+	linux/selinuxfs.c linux/sockets.c linux/spawn.c linux/system_commands.c
 
 init_SOURCES := cmd/init.c $(LINUX) $(LABELS) $(CORE) $(RC)
 toolbox_SOURCES := cmd/control.c cmd/property_client.c cmd/relabel_pool.c cmd/restorecon.c \
 	cmd/toolbox.c $(LABELS) linux/files.c rc/base.c
-rcparse_SOURCES := cmd/rcparse.c linux/files.c $(RC)
+rcparse_SOURCES := cmd/rcparse.c cmd/rcparse_json.c cmd/rcparse_tables.c linux/files.c $(RC)
 TOOLS := getprop initctl poweroff reboot restart restorecon setfiles setprop start stop
 
 OWN_CFLAGS := -std=c17 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote . -Wall -Wextra $(WERROR) \

@@ -1,7 +1,9 @@
-/* Parses rc files on the host, with the parser of PID 1. */
+/* Parses rc files, ueventd.rc and fstabs on the host, with the parsers of PID 1. */
+#include "cmd/rcparse.h"
+
 #include "linux/files.h"
 #include "rc/bounds.h"
-#include "rc/parser.h"
+#include "rc/wildcard.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -10,132 +12,33 @@
 #include <string.h>
 
 static const char usage[] =
-    "usage: rcparse [--root DIR] [--json] [-D NAME=VALUE]... FILE...\n"
+    "usage: rcparse [--json] [--as script|ueventd|fstab] [-D NAME=VALUE]... FILE...\n"
+    "       rcparse [--json] --root DIR [--mounted DIR] [-D NAME=VALUE]... FILE...\n"
     "       rcparse --keywords\n"
+    "Each file is parsed by itself, as the kind that its name tells. Imports are not followed.\n"
     "With --root, the files are paths below DIR and form one script with their imports.\n"
-    "Without it, each file is parsed by itself and imports are not followed.\n";
+    "--mounted is the root once /system is there; its " RC_SYSTEM_SCRIPTS " is read last.\n";
+
+enum kind {
+    BY_NAME = -1,
+    SCRIPT,
+    UEVENTD,
+    FSTAB,
+};
 
 struct session {
-    const char *root;
+    const char *root, *mounted_root;
+    enum kind kind;
     bool json;
     char **definitions;
     size_t definition_count;
-    const char *comma; /* what precedes the next item of the open JSON list */
+    const struct rc_script *earlier; /* that the one being read adds to */
 };
-
-static void print_string(const char *before, const char *string)
-{
-    printf("%s%s", before, string ? "\"" : "null");
-    if (!string)
-        return;
-    for (const char *c = string; *c;) {
-        size_t length = utf8_length(c);
-        if (length == 0)
-            printf("\\ufffd");
-        else if ((unsigned char)*c < ' ' || *c == '"' || *c == '\\')
-            printf("\\u%04x", *c);
-        else
-            fwrite(c, 1, length, stdout);
-        c += length ? length : 1;
-    }
-    putchar('"');
-}
-
-static void open_item(struct session *session, struct rc_place place)
-{
-    printf("%s\n", session->comma);
-    session->comma = ",";
-    print_string("{\"file\":", place.file);
-    printf(",\"line\":%u", place.line);
-}
-
-static void print_statements(const char *key, const struct rc_statement *statement)
-{
-    printf(",\"%s\":[", key);
-    for (; statement; statement = statement->next) {
-        printf("{\"line\":%u", statement->place.line);
-        print_string(",\"words\":[", rc_keywords[statement->word].name);
-        for (char **arg = statement->args; *arg; arg++)
-            print_string(",", *arg);
-        printf("]}%s", statement->next ? "," : "");
-    }
-    printf("]}");
-}
-
-static void print_action(struct session *session, const struct rc_action *action)
-{
-    open_item(session, action->place);
-    print_string(",\"event\":", action->event);
-    printf(",\"conditions\":{");
-    for (size_t i = 0; i < action->condition_count; i++) {
-        print_string(i ? "," : "", action->conditions[i].name);
-        print_string(":", action->conditions[i].value);
-    }
-    putchar('}');
-    print_statements("commands", action->commands);
-}
-
-static void print_service(struct session *session, const struct rc_service *service)
-{
-    open_item(session, service->place);
-    print_string(",\"name\":", service->entry.name);
-    for (char *const *arg = service->argv; *arg; arg++)
-        print_string(arg == service->argv ? ",\"args\":[" : ",", *arg);
-    printf("],\"valid\":%s", service->bad_line ? "false" : "true");
-    print_statements("options", service->options);
-}
-
-static void print_scripts(struct session *session, const struct rc_script *scripts, size_t count)
-{
-    printf("],\n\"actions\":[");
-    session->comma = "";
-    for (size_t i = 0; i < count; i++) {
-        for (const struct rc_action *action = scripts[i].actions; action; action = action->next)
-            print_action(session, action);
-    }
-    printf("],\n\"services\":[");
-    session->comma = "";
-    for (size_t i = 0; i < count; i++) {
-        for (const struct rc_service *each = scripts[i].services; each; each = each->next)
-            print_service(session, each);
-    }
-    printf("]}\n");
-}
-
-static void print_keywords(void)
-{
-    for (int word = 0; word < RC_WORD_COUNT; word++) {
-        const struct rc_keyword *keyword = &rc_keywords[word];
-        print_string(word ? ",\n{\"name\":" : "[{\"name\":", keyword->name);
-        print_string(",\"kind\":", keyword->kind == RC_COMMAND ? "command" : "option");
-        printf(",\"min\":%d,\"max\":", keyword->min_args);
-        if (keyword->max_args == RC_ANY)
-            printf("null");
-        else
-            printf("%d", keyword->max_args);
-        print_string(",\"usage\":", keyword->usage);
-        print_string(",\"needs\":", keyword->needs);
-        putchar('}');
-    }
-    printf("]\n");
-}
 
 static void report(void *context, const struct rc_diagnostic *diagnostic)
 {
-    struct session *session = context;
-    const char *severity = diagnostic->is_error ? "error" : "warning";
-    if (session->json) {
-        open_item(session, diagnostic->place);
-        print_string(",\"severity\":", severity);
-        print_string(",\"message\":", diagnostic->message);
-        print_string(",\"hint\":", diagnostic->hint);
-        putchar('}');
-        return;
-    }
-    printf("%s:%u: %s: %s\n", diagnostic->place.file, diagnostic->place.line, severity,
-           diagnostic->message);
-    if (*diagnostic->hint)
-        printf("  hint: %s\n", diagnostic->hint);
+    (void)context;
+    print_diagnostic(diagnostic);
 }
 
 static bool host_path(const struct session *session, const char *path, char out[PATH_MAX])
@@ -168,41 +71,89 @@ static const char *defined_property(void *context, const char *name)
     return NULL;
 }
 
-static int parse_files(struct session *session, const char *const *paths, size_t path_count)
+static const struct rc_service *earlier_service(void *context, const char *name)
+{
+    const struct session *session = context;
+    const struct rc_service *service = session->earlier ? session->earlier->services : NULL;
+    while (service && !equal(service->entry.name, name))
+        service = service->next;
+    return service;
+}
+
+static bool parse_script(struct session *session, struct parsed *parsed, const char *const *paths)
 {
     const struct rc_host host = {
         .read = read_below_root,
         .list = list_below_root,
         .report = report,
+        .find_service = earlier_service,
         .context = session,
         .properties = {defined_property, session},
         .skip_imports = !session->root,
     };
-    size_t count = session->root ? 1 : path_count;
-    struct rc_script *scripts = calloc(count, sizeof(*scripts));
-    bool complete = scripts != NULL;
-    unsigned errors = 0;
-    if (session->json)
-        printf("{\"diagnostics\":[");
-    for (size_t i = 0; complete && i < count; i++) {
-        const char *const alone[] = {paths[i], NULL};
-        complete = rc_parse(&scripts[i], session->root ? paths : alone, &host);
-        errors += scripts[i].errors;
+    return rc_parse(&parsed->script, paths, &host);
+}
+
+static bool parse_image(struct session *session, struct parsed both[2], const char *const *paths)
+{
+    if (!parse_script(session, &both[0], paths))
+        return false;
+    if (!session->mounted_root)
+        return true;
+    session->root = session->mounted_root;
+    session->earlier = &both[0].script;
+    both[1].from_system = true;
+    return parse_script(session, &both[1], (const char *const[]){RC_SYSTEM_SCRIPTS, NULL});
+}
+
+static enum kind kind_by_name(const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    if (strstr(name, "ueventd") && !after_prefix(name, "init."))
+        return UEVENTD;
+    return strstr(name, "fstab") && !wildcard_matches("*.rc", name, false) ? FSTAB : SCRIPT;
+}
+
+static bool parse_alone(struct session *session, struct parsed *parsed, const char *path)
+{
+    switch (session->kind == BY_NAME ? kind_by_name(path) : session->kind) {
+    case UEVENTD:
+        return parse_ueventd_file(parsed, path);
+    case FSTAB:
+        return parse_fstab_file(parsed, path);
+    default:
+        return parse_script(session, parsed, (const char *const[]){path, NULL});
     }
-    if (!complete)
+}
+
+static int parse_files(struct session *session, const char *const *paths, size_t path_count)
+{
+    size_t count = session->root ? 2 : path_count;
+    struct parsed *all = calloc(count, sizeof(*all));
+    bool complete = all != NULL;
+    begin_output(session->json);
+    if (session->root) {
+        complete = complete && parse_image(session, all, paths);
+    } else {
+        for (size_t i = 0; complete && i < count; i++)
+            complete = parse_alone(session, &all[i], paths[i]);
+    }
+    if (complete)
+        end_output(all, count);
+    else
         fprintf(stderr, "rcparse: out of memory\n");
-    else if (session->json)
-        print_scripts(session, scripts, count);
-    for (size_t i = 0; scripts && i < count; i++)
-        arena_free(&scripts[i].arena);
-    free(scripts);
-    return !complete ? 2 : errors > 0;
+    for (size_t i = 0; all && i < count; i++) {
+        arena_free(&all[i].script.arena);
+        arena_free(&all[i].devices.arena);
+    }
+    free(all);
+    return !complete ? 2 : errors_printed() > 0;
 }
 
 int main(int argc, char **argv)
 {
     /* The definitions are gathered in the part of argv that has been read. */
-    struct session session = {.definitions = argv, .comma = ""};
+    struct session session = {.definitions = argv, .kind = BY_NAME};
     int i = 1;
     for (; i < argc && argv[i][0] == '-'; i++) {
         if (equal(argv[i], "--keywords")) {
@@ -213,6 +164,11 @@ int main(int argc, char **argv)
             session.json = true;
         } else if (equal(argv[i], "--root") && i + 1 < argc) {
             session.root = argv[++i];
+        } else if (equal(argv[i], "--mounted") && i + 1 < argc) {
+            session.mounted_root = argv[++i];
+        } else if (equal(argv[i], "--as") && i + 1 < argc &&
+                   (session.kind = word_index("script ueventd fstab", argv[i + 1])) != BY_NAME) {
+            i++;
         } else if (equal(argv[i], "-D") && i + 1 < argc && strchr(argv[i + 1], '=')) {
             session.definitions[session.definition_count++] = argv[++i];
         } else {

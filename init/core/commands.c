@@ -4,6 +4,7 @@
 #include "core/init.h"
 #include "core/log.h"
 #include "core/property_files.h"
+#include "core/source.h"
 #include "rc/checks.h"
 
 static bool is_in_class(const struct service *service, const char *name)
@@ -76,13 +77,28 @@ static bool load_policy(struct init *init, struct rc_place place, struct command
     return false;
 }
 
+static enum outcome run_mount(struct init *init, struct command *command)
+{
+    enum outcome outcome = os_run_command(command);
+    if (outcome != NOT_YET)
+        source_load_system_scripts(init);
+    return outcome;
+}
+
+static bool load_properties(struct init *init, enum rc_word word, struct failure *why)
+{
+    return (word == CMD_LOAD_PERSIST_PROPS ||
+            properties_load_file(init, "/system/build.prop", why)) &&
+           (word == CMD_LOAD_SYSTEM_PROPS || properties_load_persistent(init, why));
+}
+
 /* Android's scripts start their main class when mount_all has found /data unencrypted. */
 static enum outcome mount_all(struct init *init, struct command *command)
 {
     bool early = false;
     for (char *const *arg = command->args; *arg; arg++)
         early |= equal(*arg, "--early");
-    enum outcome outcome = os_run_command(command);
+    enum outcome outcome = run_mount(init, command);
     if (outcome != DONE || early)
         return outcome;
     return outcome_of(queue_event(init, "nonencrypted", &command->why));
@@ -108,12 +124,14 @@ static enum outcome dispatch(struct init *init, struct rc_place place, struct co
     case CMD_EXEC:
     case CMD_EXEC_BACKGROUND:
         return outcome_of(service_exec(init, place, args, command->word == CMD_EXEC, why));
+    case CMD_LOAD_ALL_PROPS:
     case CMD_LOAD_PERSIST_PROPS:
-        return outcome_of(properties_load_persistent(init, why));
     case CMD_LOAD_SYSTEM_PROPS:
-        return outcome_of(properties_load_file(init, "/system/build.prop", why));
+        return outcome_of(load_properties(init, command->word, why));
     case CMD_LOADPOLICY:
         return outcome_of(load_policy(init, place, command));
+    case CMD_MOUNT:
+        return run_mount(init, command);
     case CMD_MOUNT_ALL:
         return mount_all(init, command);
     case CMD_POWERCTL:

@@ -31,6 +31,8 @@ void init_boot(struct init *init, const char *path)
     os_set_selinux_mode(init->selinux);
     if (!ready || !source_load(init, path, NULL, &why) || !queue_boot(init, &why))
         init_fail_boot(init, why.text);
+    else
+        source_load_system_scripts(init);
 }
 
 uint64_t init_step(struct init *init)

@@ -16,6 +16,7 @@ struct init {
     struct shutdown shutdown;
     enum selinux_mode selinux;
     bool policy_loaded;
+    bool system_scripts_read;
     bool boot_failed; /* nothing runs any more, but init stays and can power off */
 };
 

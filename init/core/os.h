@@ -88,6 +88,10 @@ enum outcome os_run_command(struct command *command);
 pid_t os_spawn(struct launch *launch, struct failure *why);
 void os_signal_group(pid_t leader, int signal);
 void os_kill_leftovers(pid_t reaped_leader);
+
+/* Removes /dev/socket/NAME; with `unless_open`, only if no process holds the socket any more. */
+void os_remove_socket(const char *name, bool unless_open);
+
 void os_kill_everything(void);
 bool os_has_children(void);
 

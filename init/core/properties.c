@@ -15,7 +15,8 @@ const char *property_get(struct init *init, const char *name)
 
 static const char *get_for_expansion(void *init, const char *name)
 {
-    return property_get(init, name);
+    const struct property *property = table_find(&((struct init *)init)->properties.by_name, name);
+    return property && property->origin != BY_FALLBACK ? property->value : NULL;
 }
 
 struct rc_properties properties_for_expansion(struct init *init)
@@ -53,12 +54,14 @@ static void add(struct properties *properties, struct property *property, const 
 }
 
 /* Memory, flash and the triggers all see the new value, or none of them does. */
-static enum property_result store(struct init *init, const char *name, const char *value, bool save,
-                                  struct failure *why)
+static enum property_result store(struct init *init, const char *name, const char *value,
+                                  enum property_origin origin, bool save, struct failure *why)
 {
     struct properties *properties = &init->properties;
     struct property *known = table_find(&properties->by_name, name);
-    if (known && after_prefix(name, "ro.")) {
+    bool is_firm =
+        known && known->origin >= BY_FILE && !(known->origin == BY_FILE && origin == BY_FILE);
+    if (is_firm && after_prefix(name, "ro.")) {
         fail(why, "%s is read-only, and set already", name);
         return PROPERTY_READ_ONLY;
     }
@@ -84,6 +87,7 @@ static enum property_result store(struct init *init, const char *name, const cha
         add(properties, property, name);
     free(property->value);
     property->value = copy;
+    property->origin = origin;
     properties->bytes += strlen(copy);
     if (change)
         queue_append(init, change);
@@ -118,22 +122,30 @@ enum property_result property_set(struct init *init, const char *name, const cha
     if (equal(name, "sys.powerctl")) {
         if (!shutdown_request(init, value, why))
             return PROPERTY_BAD_VALUE;
-        store(init, name, value, false, why); /* for the shutdown actions; it goes on regardless */
+        /* For the shutdown actions; it goes on regardless. */
+        store(init, name, value, BY_SETTING, false, why);
         return PROPERTY_OK;
     }
     bool save = init->properties.persisting && after_prefix(name, "persist.");
-    return store(init, name, value, save, why);
+    return store(init, name, value, BY_SETTING, save, why);
 }
 
 enum property_result property_restore(struct init *init, const char *name, const char *value,
-                                      struct failure *why)
+                                      enum property_origin origin, struct failure *why)
 {
     if (after_prefix(name, "ctl.") || equal(name, "sys.powerctl")) {
         fail(why, "%s cannot be set from a file", name);
         return PROPERTY_DENIED;
     }
     enum property_result result = property_check(name, value, why);
-    return result == PROPERTY_OK ? store(init, name, value, false, why) : result;
+    return result == PROPERTY_OK ? store(init, name, value, origin, false, why) : result;
+}
+
+void property_pin(struct init *init, const char *name)
+{
+    struct property *property = table_find(&init->properties.by_name, name);
+    if (property)
+        property->origin = BY_SETTING;
 }
 
 void properties_free(struct init *init)

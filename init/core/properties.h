@@ -9,10 +9,20 @@
 
 struct init;
 
+/* Where a value came from. Of an ro.* property, the first two give way to any other value, and
+ * a file's to that of a later file. */
+enum property_origin {
+    BY_FALLBACK, /* init's own, for want of any other */
+    BY_MIRROR,   /* copied from ro.boot.* */
+    BY_FILE,
+    BY_SETTING,
+};
+
 struct property {
     struct table_entry entry;
     struct property *next;
     char *value;
+    enum property_origin origin;
     char name[];
 };
 
@@ -35,6 +45,9 @@ enum property_result property_set(struct init *init, const char *name, const cha
 
 /* Sets a property from a file: nothing is saved, and ctl.* and sys.powerctl are refused. */
 enum property_result property_restore(struct init *init, const char *name, const char *value,
-                                      struct failure *why);
+                                      enum property_origin origin, struct failure *why);
+
+/* Keeps later files from changing it. */
+void property_pin(struct init *init, const char *name);
 
 void properties_free(struct init *init);

@@ -11,9 +11,9 @@
 
 /* Returns false only if a good property could not be stored. */
 static bool restore(struct init *init, struct rc_place place, const char *name, const char *value,
-                    struct failure *why)
+                    enum property_origin origin, struct failure *why)
 {
-    enum property_result result = property_restore(init, name, value, why);
+    enum property_result result = property_restore(init, name, value, origin, why);
     if (result != PROPERTY_OK)
         log_at(LEVEL_ERROR, place, "%s", why->text);
     return result != PROPERTY_FAILED;
@@ -42,11 +42,14 @@ bool properties_load_file(struct init *init, const char *path, struct failure *w
             *value++ = '\0';
         const char *name = next_line(&line);
         if (name && value)
-            stored = restore(init, place, name, value + strspn(value, " \t"), why);
+            stored = restore(init, place, name, value + strspn(value, " \t"), BY_FILE, why);
         else
             log_at(LEVEL_ERROR, place, "expected NAME=VALUE");
     }
     free(text);
+    /* They decide what the kernel's command line and `initctl load` may do. */
+    property_pin(init, "ro.build.type");
+    property_pin(init, "ro.debuggable");
     return stored;
 }
 
@@ -84,12 +87,19 @@ bool properties_load_command_line(struct init *init, struct failure *why)
         *value++ = '\0';
         char name[PROPERTY_MAX_NAME + 2];
         snprintf(name, sizeof(name), "ro.boot.%s", key);
-        stored = restore(init, place, name, value, why);
-        /* Scripts import /init.${ro.hardware}.rc. */
+        stored = restore(init, place, name, value, BY_SETTING, why);
+        /* Scripts import /init.${ro.hardware}.rc, so it must not change afterwards. */
         if (stored && equal(key, "hardware") && !*property_get(init, "ro.hardware"))
-            stored = restore(init, place, "ro.hardware", value, why);
+            stored = restore(init, place, "ro.hardware", value, BY_SETTING, why);
     }
     free(text);
+    for (size_t i = 0; stored && i < COUNT_OF(rc_boot_properties); i++) {
+        const struct rc_boot_property *each = &rc_boot_properties[i];
+        const char *given = property_get(init, each->origin);
+        if (!*property_get(init, each->name) && (*given || each->fallback))
+            stored = restore(init, place, each->name, *given ? given : each->fallback,
+                             *given ? BY_MIRROR : BY_FALLBACK, why);
+    }
     return stored;
 }
 
@@ -104,7 +114,7 @@ static void load_persistent(struct init *init, const char *name)
         log_line(LEVEL_ERROR, "cannot read %s: %s", path, strerror(error));
         return;
     }
-    restore(init, (struct rc_place){path, 1}, name, value, &why);
+    restore(init, (struct rc_place){path, 1}, name, value, BY_SETTING, &why);
     free(value);
 }
 
@@ -122,5 +132,6 @@ bool properties_load_persistent(struct init *init, struct failure *why)
             load_persistent(init, names + at);
     }
     free(names);
-    return property_restore(init, "ro.persistent_properties.ready", "true", why) != PROPERTY_FAILED;
+    return property_restore(init, "ro.persistent_properties.ready", "true", BY_SETTING, why) !=
+           PROPERTY_FAILED;
 }

@@ -40,7 +40,7 @@ static void free_list(struct service *service)
     }
 }
 
-bool services_adopt(struct init *init, struct source *source)
+bool services_adopt(struct init *init, struct source *source, bool at_boot)
 {
     struct services *services = &init->services;
     struct service *added = NULL, **link = &added;
@@ -59,6 +59,8 @@ bool services_adopt(struct init *init, struct source *source)
         struct service *known = table_find(&services->by_name, each->entry.name);
         if (known)
             define(known, each, source);
+        if (known && at_boot && !known->starts && !known->enabled_by_command)
+            known->disabled = each->disabled;
         services->have_keycodes |= each->keycode_count > 0;
     }
     for (link = &services->all; *link;)

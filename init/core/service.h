@@ -65,8 +65,9 @@ struct services {
     uint64_t deadline; /* no service's is earlier */
 };
 
-/* Adds the services of `source`, or replaces their definitions. False: no memory, no change. */
-bool services_adopt(struct init *init, struct source *source);
+/* Adds the services of `source`, or replaces their definitions. False: no memory, no change.
+ * `at_boot`, one that has never run also takes the new definition's `disabled`. */
+bool services_adopt(struct init *init, struct source *source, bool at_boot);
 struct service *service_find(struct init *init, const char *name, struct failure *why);
 bool service_exec(struct init *init, struct rc_place place, char *const *args, bool hold_queue,
                   struct failure *why);

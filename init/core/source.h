@@ -22,3 +22,7 @@ void source_release(struct source *source);
  * At boot `report` is NULL: diagnostics are logged, and the good lines count. Otherwise they go
  * to `report`, and one error refuses the whole. Nothing has changed if false is returned. */
 bool source_load(struct init *init, const char *path, struct text *report, struct failure *why);
+
+/* Adds RC_SYSTEM_SCRIPTS to the script, the first time that it is there. As at boot, the good
+ * lines count, and a service replaces another only by `override`. */
+void source_load_system_scripts(struct init *init);

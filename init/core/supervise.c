@@ -170,6 +170,27 @@ static bool spawn(struct init *init, struct service *service, struct failure *wh
     return true;
 }
 
+static bool has_socket(const struct service *service, const char *name)
+{
+    FOR_EACH_OPTION (option, service->definition, OPT_SOCKET) {
+        if (equal(option->args[0], name))
+            return true;
+    }
+    return false;
+}
+
+/* For a service without a process. Another that runs may have bound the same name since. */
+static void remove_sockets(struct init *init, const struct service *service, bool unless_open)
+{
+    FOR_EACH_OPTION (option, service->definition, OPT_SOCKET) {
+        const struct service *other = init->services.newest;
+        while (other && !has_socket(other, option->args[0]))
+            other = other->older;
+        if (!other)
+            os_remove_socket(option->args[0], unless_open);
+    }
+}
+
 static bool launch(struct init *init, struct service *service, struct failure *why)
 {
     service->started_ms = os_now_ms();
@@ -363,8 +384,10 @@ void service_exited(struct init *init, pid_t pid, int wait_status)
     *link = service->older;
     service->pid = 0;
     /* A daemon that forks into the background may not have left the group yet. */
-    if (!service->definition->oneshot || service->temporary || service->signalled)
+    bool may_live_on = service->definition->oneshot && !service->temporary && !service->signalled;
+    if (!may_live_on)
         os_kill_leftovers(pid);
+    remove_sockets(init, service, may_live_on);
 
     if (service->never_ran && service->wish == WISH_AS_DEFINED)
         settle_failed_start(init, service, service->may_run_later);

@@ -27,6 +27,7 @@
 
 #define IOPRIO_WHO_PROCESS 1
 #define IOPRIO_CLASS_SHIFT 13
+#define KERNEL_SIGNALS 64
 
 /* For a step that needs these rights of init's domain over itself. Returns false. */
 static bool fail_step(struct failure *why, const char *step, const char *process_permissions,
@@ -55,13 +56,14 @@ bool set_resource_limit(char *const *args, struct failure *why)
            fail_step(why, step, "setrlimit", "sys_resource");
 }
 
+/* By system calls: each C library keeps some signals for itself, and will not touch those. */
 static void reset_signals(void)
 {
-    sigset_t none;
-    for (int number = 1; number < 32; number++)
-        signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    /* All zeros is SIG_DFL in any architecture's struct sigaction, and the empty set. */
+    static const uint64_t zeros[4];
+    for (int number = 1; number <= KERNEL_SIGNALS; number++)
+        syscall(SYS_rt_sigaction, number, zeros, NULL, KERNEL_SIGNALS / 8);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, KERNEL_SIGNALS / 8);
 }
 
 static bool remount(const char *type, const char *path, struct failure *why)

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "linux/policy.h"
+#include "linux/selinuxfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,19 +21,13 @@ struct verdict {
 static struct verdict ask(const char *source, const char *target, const char *class_name,
                           const char *permission)
 {
-    /* Anyone with the right may have loaded a policy that numbers its classes differently. */
-    selinux_flush_class_cache();
-    security_class_t class = string_to_security_class(class_name);
-    access_vector_t wanted = class ? string_to_av_perm(class, permission) : 0;
-    struct av_decision decision;
-    bool answered =
-        wanted && security_compute_av_flags_raw(source, target, class, wanted, &decision) == 0;
-    if (answered && (decision.allowed & wanted))
+    struct selinuxfs_decision decision;
+    bool answered = selinuxfs_decide(source, target, class_name, permission, &decision);
+    if (answered && decision.allowed)
         return (struct verdict){.granted = true};
     return (struct verdict){
-        .audited = !answered || (decision.auditdeny & wanted),
-        .permissive = (answered && (decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE)) ||
-                      security_getenforce() == 0,
+        .audited = !answered || decision.audited_if_denied,
+        .permissive = (answered && decision.permissive_domain) || selinuxfs_enforcing() == 0,
     };
 }
 
@@ -61,8 +56,7 @@ static bool follow_transition(struct launch *launch, const char *own, const char
                               struct failure *why)
 {
     char *domain;
-    selinux_flush_class_cache();
-    if (security_compute_create_raw(own, label, string_to_security_class("process"), &domain) != 0)
+    if (security_compute_create_raw(own, label, selinuxfs_class("process"), &domain) != 0)
         return fail_errno(why, "cannot compute the domain for %s", label);
     bool kept = keep_domain(launch, domain, why);
     freecon(domain);

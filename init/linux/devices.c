@@ -85,7 +85,7 @@ static void walk(bool keep_existing)
         }
         closedir(directory);
     }
-    nodes_apply_sysfs_rules();
+    nodes_apply_sysfs_rules(NULL);
     key_chords_rescan();
 }
 
@@ -122,6 +122,9 @@ static bool handle(char *text, size_t size)
         nodes_add(&event, !added);
     else if (equal(event.action, "remove"))
         nodes_remove(&event);
+    /* A driver that binds, or a processor that comes back, brings new attributes. */
+    if (word_index("change bind online", event.action) >= 0)
+        nodes_apply_sysfs_rules(&event);
     if (added && equal(event.subsystem, "input"))
         key_chords_rescan();
     return added;
@@ -155,7 +158,7 @@ void devices_catch_up(void)
     if (lost)
         walk(true);
     else if (added)
-        nodes_apply_sysfs_rules();
+        nodes_apply_sysfs_rules(NULL);
 }
 
 void devices_stop_listening(void)

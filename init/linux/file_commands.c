@@ -71,6 +71,19 @@ bool make_parents(const char *path, struct failure *why)
     return true;
 }
 
+bool make_directories(const char *path, unsigned mode, struct failure *why)
+{
+    char part[PATH_MAX];
+    struct stat status;
+    snprintf(part, sizeof(part), "%s/", path);
+    for (char *slash = part; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (stat(part, &status) != 0 && !ensure_directory(part, mode, &status, why))
+            return false;
+    }
+    return true;
+}
+
 static bool make_directory(char *const *args, struct failure *why)
 {
     struct rc_mkdir wanted;

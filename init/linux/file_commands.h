@@ -10,6 +10,10 @@ bool file_run_command(struct command *command);
 
 bool set_owner_and_mode(const char *path, struct owner owner, unsigned mode, struct failure *why);
 bool make_parents(const char *path, struct failure *why);
+
+/* As `mkdir -p`, which follows links: /var may be one. */
+bool make_directories(const char *path, unsigned mode, struct failure *why);
+
 bool make_symlink(const char *target, const char *path, struct failure *why);
 
 /* Truncates the file, or creates it with `mode`. Returns its descriptor, or -1. */

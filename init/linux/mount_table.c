@@ -1,8 +1,10 @@
 #include "linux/mount_table.h"
 
 #include "core/os.h"
+#include "rc/fstab.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,22 +14,6 @@ bool mount_table_open(struct mount_table *table, struct failure *why)
     return errno == 0 || fail_errno(why, "cannot read /proc/mounts");
 }
 
-/* The kernel writes blanks and backslashes as \ooo. */
-static char *unescape(char *path)
-{
-    char *out = path;
-    for (const char *in = path; *in; in++) {
-        if (*in == '\\' && strspn(in + 1, "01234567") >= 3) {
-            *out++ = (char)((in[1] & 3) << 6 | (in[2] & 7) << 3 | (in[3] & 7));
-            in += 3;
-        } else {
-            *out++ = *in;
-        }
-    }
-    *out = '\0';
-    return path;
-}
-
 bool mount_table_previous(struct mount_table *table)
 {
     while (table->unread > 0) {
@@ -35,13 +21,26 @@ bool mount_table_previous(struct mount_table *table)
         while (table->unread > 0 && table->text[table->unread - 1] != '\n')
             table->unread--;
         char *rest = table->text + table->unread;
-        rest += strcspn(rest, " "); /* the source, which may be empty */
+        table->source =
+            *rest == ' ' || !*rest ? "" : rc_unescape_mount_field(next_field(&rest, " "));
         char *path = next_field(&rest, " ");
         table->type = next_field(&rest, " ");
         if (table->type) {
-            table->path = unescape(path);
+            table->path = rc_unescape_mount_field(path);
+            table->options = rest;
             return true;
         }
+    }
+    return false;
+}
+
+bool mount_table_find(struct mount_table *table, const char *path)
+{
+    char real[PATH_MAX];
+    bool exists = realpath(path, real);
+    while (exists && mount_table_previous(table)) {
+        if (equal(table->path, real))
+            return true;
     }
     return false;
 }

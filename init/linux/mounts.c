@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "linux/devices.h"
 #include "linux/files.h"
+#include "linux/mount_table.h"
 #include "linux/policy.h"
 #include "linux/second_names.h"
 #include "rc/bounds.h"
@@ -10,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/loop.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +19,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/swap.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -128,11 +131,11 @@ static bool filter_options(const char *options, char *out, size_t size, struct f
     return true;
 }
 
-static bool mount_one(const struct rc_mount *what, struct failure *why)
+bool mount_one(const struct rc_mount *what, struct failure *why)
 {
     if (equal(what->type, "selinuxfs") && policy_is_disabled())
         return true;
-    char options[4096] = "", device[DEVICE_PATH_BYTES];
+    char options[RC_MAX_MOUNT_OPTIONS + 1] = "", device[DEVICE_PATH_BYTES];
     if (!filter_options(what->options ? what->options : "", options, sizeof(options), why))
         return false;
     const char *flash = after_prefix(what->source, "mtd@");
@@ -156,7 +159,7 @@ static bool mount_one(const struct rc_mount *what, struct failure *why)
     return true;
 }
 
-static bool must_wait(const struct rc_mount *what, const struct command *command)
+bool mount_must_wait(const struct rc_mount *what, const struct command *command)
 {
     if (!what->wait || command->waited_ms >= DEVICE_WAIT_MS)
         return false;
@@ -167,123 +170,85 @@ static bool must_wait(const struct rc_mount *what, const struct command *command
     return access(image ? image : what->source, F_OK) != 0;
 }
 
-static bool unmount(const char *path, struct failure *why)
+bool mount_has_source(const struct rc_mount *what, const char *listed)
 {
-    return umount(path) == 0 || fail_errno(why, "cannot unmount %s", path);
+    char device[DEVICE_PATH_BYTES], attribute[80], file[PATH_MAX], real[PATH_MAX];
+    const char *flash = after_prefix(what->source, "mtd@");
+    const char *image = after_prefix(what->source, "loop@");
+    const char *loop = after_prefix(listed, "/dev/block/");
+    if (flash)
+        return find_flash(flash, what->type, device, &(struct failure){0}) && equal(device, listed);
+    if (!image || !loop)
+        return equal(what->source, listed);
+    snprintf(attribute, sizeof(attribute), "/sys/block/%s/loop/backing_file", loop);
+    return read_short_file(attribute, file, sizeof(file)) == 0 && realpath(image, real) &&
+           equal(file, real);
 }
 
-struct fstab_line {
-    struct rc_fstab_entry entry;
-    unsigned number;
-};
-
-struct fstab {
-    const char *path;
-    bool early, late; /* only the entries without, or with, `latemount` */
-    char *text;
-    struct fstab_line *lines; /* those that the command is about */
-    size_t count;
-};
-
-static bool is_selected(const struct fstab *fstab, enum rc_word word,
-                        const struct rc_fstab_entry *entry)
+bool mount_restrict(const char *path, unsigned long flags, const char *options, struct failure *why)
 {
-    return entry->automatic && equal(entry->mount.type, "swap") == (word == CMD_SWAPON_ALL) &&
-           !(entry->late ? fstab->early : fstab->late) && !equal(entry->mount.target, "/");
+    struct statvfs status;
+    if (statvfs(path, &status) == 0)
+        flags |= status.f_flag & MOUNT_RESTRICTIONS; /* ST_RDONLY and so on have the same values */
+    return mount_one(&(struct rc_mount){"none", "none", path, options, flags | MS_REMOUNT, false},
+                     why);
 }
 
-static bool read_fstab(struct fstab *fstab, struct command *command)
+/* A later mount covers the seal. One that is mounted, or sealed, is left alone. */
+static void seal(const char *path)
 {
-    for (char *const *arg = command->args; *arg; arg++) {
-        if (equal(*arg, "--early") || equal(*arg, "--late"))
-            *(equal(*arg, "--early") ? &fstab->early : &fstab->late) = true;
-        else if (arg == command->args)
-            fstab->path = *arg;
-        else
-            return fail(&command->why, "'%s' is no option; read rc files with 'import'", *arg);
-    }
-    errno = os_read_file(fstab->path, &fstab->text, NULL);
-    if (errno)
-        return fail_errno(&command->why, "cannot read %s", fstab->path);
-    size_t most = 1;
-    for (const char *c = fstab->text; *c; c++)
-        most += *c == '\n';
-    fstab->lines = calloc(most, sizeof(*fstab->lines));
-    if (!fstab->lines)
-        return fail_memory(&command->why);
+    struct stat root, point;
+    struct mount_table table;
+    struct failure why;
+    if (stat("/", &root) != 0 || stat(path, &point) != 0 || point.st_dev != root.st_dev ||
+        !S_ISDIR(point.st_mode) || !mount_table_open(&table, &why))
+        return;
+    bool is_bare = !mount_table_find(&table, path);
+    mount_table_close(&table);
+    if (!is_bare)
+        return;
+    if (mount_one(&(struct rc_mount){"none", path, path, NULL, MS_BIND, false}, &why) &&
+        mount_restrict(path, MS_BIND | MS_RDONLY, NULL, &why))
+        log_line(LEVEL_WARNING, "%s is not mounted, so it is made read-only", path);
+    else
+        log_line(LEVEL_ERROR, "%s", why.text);
+}
 
-    unsigned number = 1;
-    for (char *rest = fstab->text, *text; (text = next_line(&rest)); number++) {
-        struct fstab_line *line = &fstab->lines[fstab->count];
-        struct failure why;
-        if (!*text || *text == '#')
-            continue;
-        if (!rc_parse_fstab_line(text, &line->entry, &why))
-            return fail(&command->why, "%s:%u: %s", fstab->path, number, why.text);
-        line->number = number;
-        fstab->count += is_selected(fstab, command->word, &line->entry);
-    }
+void mount_seal_point(const struct rc_mount *failed)
+{
+    /* What was meant for memory may as well lie on the ramdisk. */
+    if (!(failed->flags & (MS_REMOUNT | MOUNT_PROPAGATION)) &&
+        word_index("tmpfs ramfs", failed->type) < 0)
+        seal(failed->target);
+}
+
+bool unmount(const char *path, struct failure *why)
+{
+    if (umount(path) != 0)
+        return fail_errno(why, "cannot unmount %s", path);
+    /* Any other mount point may be about to be removed. */
+    if (equal(path, "/data"))
+        seal(path);
     return true;
-}
-
-static bool apply_entry(enum rc_word word, const struct rc_fstab_entry *entry, struct failure *why)
-{
-    const struct rc_mount *what = &entry->mount;
-    if (word == CMD_UMOUNT_ALL)
-        return unmount(what->target, why) || why->error == EINVAL; /* it was not mounted */
-    /* Going on without verity or encryption would give less protection than was asked for. */
-    if (entry->unsupported)
-        return fail(why, "'%s' is not supported here, so %s is left out", entry->unsupported,
-                    what->target);
-    if (word == CMD_SWAPON_ALL)
-        return swapon(what->source, 0) == 0 || fail_errno(why, "cannot swap to %s", what->source);
-    return mount_one(what, why);
-}
-
-static enum outcome apply_fstab(const struct fstab *fstab, struct command *command)
-{
-    bool backwards = command->word == CMD_UMOUNT_ALL;
-    for (size_t i = 0; !backwards && i < fstab->count; i++) {
-        if (must_wait(&fstab->lines[i].entry.mount, command))
-            return NOT_YET;
-    }
-    /* Neighbouring lines for one mount point are alternatives: the first that works is enough. */
-    unsigned failures = 0;
-    const char *mounted = "";
-    for (size_t i = 0; i < fstab->count; i++) {
-        const struct fstab_line *line = &fstab->lines[backwards ? fstab->count - 1 - i : i];
-        const char *target = line->entry.mount.target;
-        struct failure why;
-        if (command->word == CMD_MOUNT_ALL && equal(target, mounted))
-            continue;
-        if (apply_entry(command->word, &line->entry, &why)) {
-            mounted = target;
-            continue;
-        }
-        bool excused =
-            line->entry.may_fail || (command->word == CMD_MOUNT_ALL && i + 1 < fstab->count &&
-                                     equal(target, line[1].entry.mount.target));
-        log_at(excused ? LEVEL_INFO : LEVEL_ERROR, (struct rc_place){fstab->path, line->number},
-               "%s", why.text);
-        failures += !excused;
-    }
-    return outcome_of(!failures ||
-                      fail(&command->why, "%u of the lines of %s failed", failures, fstab->path));
 }
 
 enum outcome mounts_run_command(struct command *command)
 {
+    const char *path = command->args[0];
+    struct failure *why = &command->why;
     if (command->word == CMD_UMOUNT)
-        return outcome_of(unmount(command->args[0], &command->why));
-    if (command->word == CMD_MOUNT) {
-        struct rc_mount what;
-        if (!rc_parse_mount(command->args, &what, &command->why))
-            return FAILED;
-        return must_wait(&what, command) ? NOT_YET : outcome_of(mount_one(&what, &command->why));
-    }
-    struct fstab fstab = {.path = "/etc/fstab"};
-    enum outcome outcome = read_fstab(&fstab, command) ? apply_fstab(&fstab, command) : FAILED;
-    free(fstab.text);
-    free(fstab.lines);
-    return outcome;
+        return outcome_of(unmount(path, why));
+    if (command->word == CMD_SWAPOFF)
+        return outcome_of(swapoff(path) == 0 ||
+                          fail_errno(why, "cannot stop swapping to %s", path));
+    struct rc_mount what;
+    char options[RC_MAX_MOUNT_OPTIONS + 1];
+    if (!rc_parse_mount(command->args, &what, options, why))
+        return FAILED;
+    if (mount_must_wait(&what, command))
+        return NOT_YET;
+    if (mount_one(&what, why))
+        return DONE;
+    mount_seal_point(&what);
+    return FAILED;
 }

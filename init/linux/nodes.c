@@ -77,12 +77,49 @@ static void apply_below(const struct rc_device_rule *rule, const char *path, con
     closedir(directory);
 }
 
+static void apply_to_attribute(const struct rc_device_rule *rule, const char *device)
+{
+    char rest[NODE_PATH_BYTES];
+    if (snprintf(rest, sizeof(rest), "/%s", rule->attribute) < NODE_PATH_BYTES)
+        apply_below(rule, device, rest);
+}
+
+/* For a star that spans slashes: tries each device below `path`, and follows no link down. */
+static void apply_at_any_depth(const struct rc_device_rule *rule, char path[NODE_PATH_BYTES])
+{
+    size_t end = strlen(path), literal = strcspn(rule->pattern, "*?[");
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (entry->d_name[0] == '.' || entry->d_type == DT_REG)
+            continue;
+        size_t length =
+            end + snprintf(path + end, NODE_PATH_BYTES - end, "/%s/uevent", entry->d_name);
+        if (length >= NODE_PATH_BYTES || strncmp(path, rule->pattern, literal) != 0)
+            continue;
+        bool is_device = access(path, F_OK) == 0;
+        path[length - strlen("/uevent")] = '\0';
+        if (is_device && wildcard_matches(rule->pattern, path, false))
+            apply_to_attribute(rule, path);
+        if (entry->d_type == DT_DIR)
+            apply_at_any_depth(rule, path);
+    }
+    closedir(directory);
+}
+
 static void apply_to_existing(const struct rc_device_rule *rule)
 {
     char pattern[NODE_PATH_BYTES];
     if (snprintf(pattern, sizeof(pattern), "%s%s%s", rule->pattern, rule->attribute ? "/" : "",
-                 rule->attribute ? rule->attribute : "") < NODE_PATH_BYTES)
-        apply_below(rule, "", pattern);
+                 rule->attribute ? rule->attribute : "") >= NODE_PATH_BYTES)
+        return;
+    apply_below(rule, "", pattern);
+    if (rule->attribute && rule->star_spans_slashes && strchr(rule->pattern, '*')) {
+        pattern[strcspn(pattern, "*?[")] = '\0';
+        *strrchr(pattern, '/') = '\0';
+        apply_at_any_depth(rule, pattern);
+    }
 }
 
 bool nodes_add_rule(char *const *args, struct failure *why)
@@ -96,8 +133,10 @@ bool nodes_add_rule(char *const *args, struct failure *why)
     return true;
 }
 
-void nodes_apply_sysfs_rules(void)
+void nodes_apply_sysfs_rules(const struct uevent *event)
 {
+    char device[NODE_PATH_BYTES];
+    snprintf(device, sizeof(device), "/sys%s", event ? event->devpath : "");
     /* The list has the last line first, and that one must have the last word. */
     for (const struct rc_device_rule *done = NULL; done != devices.rules;) {
         const struct rc_device_rule *next = NULL;
@@ -107,7 +146,10 @@ void nodes_apply_sysfs_rules(void)
         }
         if (!next)
             return;
-        apply_to_existing(next);
+        if (!event)
+            apply_to_existing(next);
+        else if (rc_sysfs_rule_matches(next, device, event->subsystem))
+            apply_to_attribute(next, device);
         done = next;
     }
 }

@@ -17,4 +17,6 @@ bool nodes_add_rule(char *const *args, struct failure *why);
 /* With `keep_existing`, a node that is there keeps the owner, mode and label that it has. */
 void nodes_add(const struct uevent *event, bool keep_existing);
 void nodes_remove(const struct uevent *event);
-void nodes_apply_sysfs_rules(void);
+
+/* To the event's device, or with NULL to all. */
+void nodes_apply_sysfs_rules(const struct uevent *event);

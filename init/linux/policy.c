@@ -6,6 +6,7 @@
 #include "linux/files.h"
 #include "linux/mount_table.h"
 #include "linux/relabel.h"
+#include "linux/selinuxfs.h"
 #include "rc/values.h"
 
 #include <errno.h>
@@ -60,7 +61,7 @@ static bool find_selinuxfs(struct failure *why)
         found = equal(table.type, "selinuxfs");
     if (found) {
         char feature[PATH_MAX];
-        set_selinuxmnt(table.path);
+        found = selinuxfs_set_mount(table.path);
         snprintf(feature, sizeof(feature), "%s/path_labels", table.path);
         has_path_labels = access(feature, F_OK) == 0;
     }
@@ -121,7 +122,7 @@ bool os_load_policy(const char *path, struct failure *why)
     /* Enforcing comes first. Then no moment has a policy that is not enforced, and the policy need
      * not let anyone call setenforce. A kernel built to enforce always has no such switch. */
     int enforce = mode == SELINUX_ENFORCING;
-    if (security_getenforce() != enforce && security_setenforce(enforce) != 0)
+    if (selinuxfs_enforcing() != enforce && security_setenforce(enforce) != 0)
         return fail_errno(why, "cannot set enforcing mode to %d", enforce);
     bool root_is_ramdisk = is_in_memory("/");
     devices_stop_listening();
@@ -179,22 +180,29 @@ static void log_unlabelled(void *unused, const char *path, const char *cause)
     log_line(LEVEL_ERROR, "cannot label %s: %s", path, cause);
 }
 
-bool policy_restore_label(const char *path, bool recursive, struct failure *why)
+static bool restore_label(const char *path, struct relabel *job, struct failure *why)
 {
     if (!labels)
         return fail(why, "there is no " FILE_LABELS_PATH);
-    const struct relabel job = {.labels = labels, .recursive = recursive, .failed = log_unlabelled};
-    return relabel_path(&job, path) || fail(why, "%s is not labelled as it should be", path);
+    job->labels = labels;
+    job->failed = log_unlabelled;
+    return relabel_path(job, path) || fail(why, "%s is not labelled as it should be", path);
+}
+
+bool policy_restore_label(const char *path, bool recursive, struct failure *why)
+{
+    return restore_label(path, &(struct relabel){.recursive = recursive}, why);
 }
 
 static bool restore_labels(char *const *args, bool recursive, struct failure *why)
 {
+    struct relabel job = {.recursive = recursive};
     bool restored = true;
     for (; *args; args++) {
-        if (equal(*args, "--recursive"))
-            recursive = true;
-        else if (word_index("--skip-ce --force --data-data", *args) < 0) /* no effect here */
-            restored &= policy_restore_label(*args, recursive, why);
+        job.recursive |= equal(*args, "--recursive");
+        job.enters_mounts |= equal(*args, "--cross-filesystems");
+        if (word_index(RC_RESTORECON_FLAGS, *args) < 0)
+            restored &= restore_label(*args, &job, why);
     }
     return restored;
 }
@@ -230,7 +238,7 @@ bool policy_run_command(struct command *command)
                fail_errno(why, "cannot enter %s", args[0]);
     case CMD_SETENFORCE:
         return rc_parse_switch(args[0], &on, why) &&
-               (security_getenforce() == on || security_setenforce(on) == 0 ||
+               (selinuxfs_enforcing() == on || security_setenforce(on) == 0 ||
                 fail_errno(why, "cannot set enforcing mode to %d", on));
     case CMD_SETSEBOOL:
         return rc_parse_switch(args[1], &on, why) &&

@@ -79,10 +79,14 @@ static void label_entry(struct walk *walk, int directory, const char *name)
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW)) {
         if (errno != ENOENT)
             report(walk, strerror(errno));
-    } else if (status.st_dev == walk->device) {
+    } else if (status.st_dev == walk->device || job->enters_mounts) {
+        dev_t outer = walk->device;
+        walk->device = status.st_dev;
         label_file(walk, &status);
         if (S_ISDIR(status.st_mode) && !(job->hand_over && job->hand_over(job->data, walk->path)))
             label_entries(walk);
+        walk->device = outer;
+        walk->hopeless &= status.st_dev == outer;
     }
 }
 

@@ -10,7 +10,8 @@
 
 struct relabel {
     const struct file_labels *labels;
-    bool recursive; /* follows no symbolic link and enters no other mount */
+    bool recursive;     /* follows no symbolic link */
+    bool enters_mounts; /* else it stays on the file system of its path */
     bool dry_run;
 
     /* The rest is optional. */

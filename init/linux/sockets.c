@@ -1,5 +1,6 @@
 #include "linux/sockets.h"
 
+#include "core/log.h"
 #include "linux/decisions.h"
 #include "linux/file_commands.h"
 #include "linux/files.h"
@@ -8,6 +9,8 @@
 #include <errno.h>
 #include <selinux/selinux.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -69,4 +72,22 @@ int create_socket(const struct rc_socket *wanted, const char *context, struct fa
                    wanted->type == RC_DGRAM ? "unix_dgram_socket" : "unix_stream_socket",
                    wanted->listen ? "create bind listen" : "create bind", why);
     return -1;
+}
+
+/* The kernel lists each open socket, with the path that it was bound to at the end of the line. */
+static bool may_be_open(const char *name)
+{
+    char *table, ending[128];
+    snprintf(ending, sizeof(ending), " /dev/socket/%s\n", name);
+    bool listed = os_read_file("/proc/net/unix", &table, NULL) != 0 || strstr(table, ending);
+    free(table);
+    return listed;
+}
+
+void os_remove_socket(const char *name, bool unless_open)
+{
+    char path[128];
+    snprintf(path, sizeof(path), "/dev/socket/%s", name);
+    if (!(unless_open && may_be_open(name)) && unlink(path) != 0 && errno != ENOENT)
+        log_line(LEVEL_ERROR, "cannot remove %s: %s", path, strerror(errno));
 }

@@ -6,6 +6,7 @@
 #include "linux/devices.h"
 #include "linux/file_commands.h"
 #include "linux/files.h"
+#include "linux/mount_all.h"
 #include "linux/mounts.h"
 #include "linux/nodes.h"
 #include "linux/policy.h"
@@ -206,6 +207,8 @@ static bool run_at_once(struct command *command)
             return bootchart_start(why);
         bootchart_stop();
         return true;
+    case CMD_BOOTCHART_INIT:
+        return bootchart_start(why);
     case CMD_DEVICE:
         return nodes_add_rule(args, why);
     case CMD_DOMAINNAME:
@@ -239,11 +242,13 @@ enum outcome os_run_command(struct command *command)
 {
     switch (command->word) {
     case CMD_MOUNT:
+    case CMD_SWAPOFF:
+    case CMD_UMOUNT:
+        return mounts_run_command(command);
     case CMD_MOUNT_ALL:
     case CMD_SWAPON_ALL:
-    case CMD_UMOUNT:
     case CMD_UMOUNT_ALL:
-        return mounts_run_command(command);
+        return mount_all_run_command(command);
     case CMD_WAIT:
         return wait_for_path(command);
     default:

@@ -75,9 +75,10 @@ char *next_line(char **rest)
     char *line = *rest;
     if (!*line)
         return NULL;
-    char *end = line + strcspn(line, "\n");
-    *rest = *end ? end + 1 : end;
-    while (end > line && strchr(" \t\r", end[-1]))
+    char *end = line + strcspn(line, "\r\n");
+    size_t returns = strspn(end, "\r");
+    *rest = end[returns] == '\n' ? end + returns + 1 : *end ? end + 1 : end;
+    while (end > line && strchr(" \t", end[-1]))
         end--;
     *end = '\0';
     if (after_prefix(line, "\xef\xbb\xbf"))

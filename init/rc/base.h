@@ -31,7 +31,8 @@ int word_index(const char *list, const char *word);
 /* Cuts the next field off `*rest`, skipping leading separators. Returns NULL at the end. */
 char *next_field(char **rest, const char *separators);
 
-/* Cuts the next line off `*rest`, less its outer blanks and a byte-order mark. NULL at the end. */
+/* Cuts the next line off `*rest`, less its outer blanks and a byte-order mark. NULL at the end.
+ * A line ends with LF, CRLF or CR. */
 char *next_line(char **rest);
 
 /* Returns the length of the UTF-8 character at `text`, or 0 if it is malformed. */

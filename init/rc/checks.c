@@ -1,5 +1,6 @@
 #include "rc/checks.h"
 
+#include "rc/bounds.h"
 #include "rc/expand.h"
 #include "rc/values.h"
 
@@ -36,7 +37,8 @@ bool rc_check_arguments(enum rc_word word, char *const *args, struct failure *wh
     case CMD_MKDIR:
         return rc_parse_mkdir(args, &(struct rc_mkdir){0}, why);
     case CMD_MOUNT:
-        return rc_parse_mount(args, &(struct rc_mount){0}, why);
+        return rc_parse_mount(args, &(struct rc_mount){0}, (char[RC_MAX_MOUNT_OPTIONS + 1]){0},
+                              why);
     case CMD_POWERCTL:
         return rc_check_power_request(args[0], why);
     case CMD_RESTART:
@@ -74,4 +76,22 @@ bool rc_check_command(enum rc_word word, char *const *args, size_t count, struct
             return false;
     }
     return !literal || rc_check_arguments(word, args, why);
+}
+
+bool rc_is_beyond_doubt(enum rc_word word, char *const *args, struct failure *why)
+{
+    for (size_t i = 0; args[i]; i++) {
+        const char *arg = args[i];
+        if (strchr(arg, '$'))
+            continue;
+        if (word == CMD_MOUNT && i >= 3 && args[i + 1] && !strchr(arg, '=') &&
+            !rc_parse_mount_flag(arg, &(struct rc_mount){0}))
+            return fail(why, "'%s' is no mount flag, so it goes to the file system", arg);
+        if (word == CMD_MOUNT_ALL && i > 0 && word_index("--early --late", arg) < 0)
+            return fail(why, "'%s' is no option; read rc files with 'import'", arg);
+        if ((word == CMD_RESTORECON || word == CMD_RESTORECON_RECURSIVE) &&
+            after_prefix(arg, "--") && word_index(RC_RESTORECON_FLAGS, arg) < 0)
+            return fail(why, "'%s' is no option, so it is taken for a path", arg);
+    }
+    return true;
 }

@@ -10,6 +10,15 @@ struct span {
     size_t length;
 };
 
+const struct rc_boot_property rc_boot_properties[] = {
+    {"ro.baseband", "ro.boot.baseband", "unknown"},
+    {"ro.bootloader", "ro.boot.bootloader", "unknown"},
+    {"ro.bootmode", "ro.boot.mode", "unknown"},
+    {"ro.hardware", "ro.boot.hardware", "unknown"},
+    {"ro.revision", "ro.boot.revision", "0"},
+    {"ro.serialno", "ro.boot.serialno", NULL},
+};
+
 bool rc_is_property_name(const char *name)
 {
     size_t length = strlen(name);
@@ -50,6 +59,11 @@ static bool read_reference(const char **rest, const struct rc_properties *proper
     if (!properties)
         return true;
     const char *found = properties->get(properties->context, name);
+    for (size_t i = 0; i < COUNT_OF(rc_boot_properties); i++) {
+        /* The word's own default comes before init's. */
+        if (!(found && *found) && !value->length && equal(name, rc_boot_properties[i].name))
+            found = rc_boot_properties[i].fallback;
+    }
     if (found && *found)
         *value = (struct span){found, strlen(found)};
     return value->length > 0 || fail(why, "property %s is not set", name);

@@ -8,6 +8,12 @@ struct rc_properties {
     void *context;
 };
 
+/* A property that mirrors a kernel argument, and its value without one (NULL: it stays unset). */
+struct rc_boot_property {
+    const char *name, *origin, *fallback;
+};
+extern const struct rc_boot_property rc_boot_properties[6];
+
 bool rc_is_property_name(const char *name);
 
 /* Holds the references in `word` to the syntax, without looking any up. */

@@ -1,6 +1,78 @@
 #include "rc/fstab.h"
 
+#include "rc/bounds.h"
+
 #include <string.h>
+#include <sys/mount.h>
+
+#ifndef MS_NOSYMFOLLOW
+#define MS_NOSYMFOLLOW 256
+#endif
+
+#define ATIME_FLAGS (MS_NOATIME | MS_RELATIME | MS_STRICTATIME)
+
+/* What mount(8) knows beyond the flags of init's `mount`. */
+static const struct {
+    const char *name;
+    uint32_t sets, clears;
+} more_flags[] = {
+    {"async", 0, MS_SYNCHRONOUS},
+    {"atime", 0, MS_NOATIME},
+    {"dev", 0, MS_NODEV},
+    {"diratime", 0, MS_NODIRATIME},
+    {"exec", 0, MS_NOEXEC},
+    {"group", MS_NOSUID | MS_NODEV, 0},
+    {"iversion", MS_I_VERSION, 0},
+    {"loud", 0, MS_SILENT},
+    {"mand", MS_MANDLOCK, 0},
+    {"noatime", MS_NOATIME, ATIME_FLAGS},
+    {"noiversion", 0, MS_I_VERSION},
+    {"nolazytime", 0, MS_LAZYTIME},
+    {"nomand", 0, MS_MANDLOCK},
+    {"norelatime", 0, MS_RELATIME},
+    {"nostrictatime", 0, MS_STRICTATIME},
+    {"nosymfollow", MS_NOSYMFOLLOW, 0},
+    {"owner", MS_NOSUID | MS_NODEV, 0},
+    {"rbind", MS_BIND | MS_REC, 0},
+    {"rprivate", MS_PRIVATE | MS_REC, 0},
+    {"rshared", MS_SHARED | MS_REC, 0},
+    {"rslave", MS_SLAVE | MS_REC, 0},
+    {"runbindable", MS_UNBINDABLE | MS_REC, 0},
+    {"rw", 0, MS_RDONLY},
+    {"silent", MS_SILENT, 0},
+    {"strictatime", MS_STRICTATIME, ATIME_FLAGS},
+    {"suid", 0, MS_NOSUID},
+    {"symfollow", 0, MS_NOSYMFOLLOW},
+    {"user", MS_NOSUID | MS_NODEV | MS_NOEXEC, 0},
+    {"users", MS_NOSUID | MS_NODEV | MS_NOEXEC, 0},
+};
+
+/* Whether `word` begins with one of a list of words that are parted by single blanks. */
+static bool has_prefix_of(const char *list, const char *word)
+{
+    while (*list) {
+        size_t length = strcspn(list, " ");
+        if (strncmp(list, word, length) == 0)
+            return true;
+        list += length + (list[length] == ' ');
+    }
+    return false;
+}
+
+char *rc_unescape_mount_field(char *field)
+{
+    char *out = field;
+    for (const char *in = field; *in; in++) {
+        if (*in == '\\' && strspn(in + 1, "01234567") >= 3) {
+            *out++ = (char)((in[1] & 3) << 6 | (in[2] & 7) << 3 | (in[3] & 7));
+            in += 3;
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+    return field;
+}
 
 char *rc_next_mount_option(char **rest)
 {
@@ -28,11 +100,44 @@ static bool take_timing_flag(const char *flag, struct rc_fstab_entry *entry)
     return true;
 }
 
+/* Of two that contradict each other, the later wins. */
+static bool take_mount_flag(const char *option, struct rc_mount *mount)
+{
+    for (size_t i = 0; i < COUNT_OF(more_flags); i++) {
+        if (equal(option, more_flags[i].name)) {
+            mount->flags =
+                (mount->flags & ~(unsigned long)more_flags[i].clears) | more_flags[i].sets;
+            return true;
+        }
+    }
+    return rc_parse_mount_flag(option, mount);
+}
+
+/* Returns false for an option that is not mount(8)'s own, and so is the file system's. */
+static bool take_tool_option(const char *option, struct rc_fstab_entry *entry)
+{
+    const char *own = has_prefix_of("x-mount. X-mount.", option) ? strchr(option, '.') + 1 : NULL;
+    const char *mode = own ? after_prefix(own, "mkdir=") : NULL;
+    if (own && (mode ? rc_parse_mode(mode, &entry->target_mode, &(struct failure){0})
+                     : equal(own, "mkdir")))
+        entry->makes_target = true;
+    else if (own || has_prefix_of("loop= offset= sizelimit= encryption= verity.", option))
+        entry->unsupported = option;
+    else if (equal(option, "loop"))
+        entry->loop = true;
+    else
+        return has_prefix_of("x- X- comment= helper= uhelper=", option) ||
+               word_index("_netdev nouser nousers noowner nogroup", option) >= 0;
+    return true;
+}
+
 static void take_options(char *field, struct rc_fstab_entry *entry)
 {
     char *kept = field;
     for (char *rest = field, *option; (option = rc_next_mount_option(&rest));) {
-        if (rc_parse_mount_flag(option, &entry->mount.flags) || take_timing_flag(option, entry))
+        /* Once a word is to be named, the options that are kept must not move over it. */
+        if (take_mount_flag(option, &entry->mount) || take_timing_flag(option, entry) ||
+            take_tool_option(option, entry) || entry->unsupported)
             continue;
         size_t length = strlen(option);
         if (kept > field)
@@ -43,26 +148,83 @@ static void take_options(char *field, struct rc_fstab_entry *entry)
     }
 }
 
-bool rc_parse_fstab_line(char *line, struct rc_fstab_entry *entry, struct failure *why)
+static bool is_number(const char *word)
+{
+    return !word[strspn(word, "0123456789")];
+}
+
+static void take_android_flags(char *flags, struct rc_fstab_entry *entry)
 {
     static const char unsupported[] = "avb avb_keys verify verifyatboot logical encryptable "
                                       "forceencrypt fileencryption forcefdeorfbe keydirectory "
                                       "metadata_encryption";
-    *entry = (struct rc_fstab_entry){.automatic = true};
-    entry->mount.source = next_field(&line, " \t");
-    entry->mount.target = next_field(&line, " \t");
-    entry->mount.type = next_field(&line, " \t");
-    char *options = next_field(&line, " \t");
-    char *flags = next_field(&line, " \t");
-    if (!options)
-        return fail(why, "expected: SOURCE PATH TYPE OPTIONS [FLAGS]");
-    take_options(options, entry);
-    for (char *flag; flags && (flag = next_field(&flags, ","));) {
+    /* About checking, formatting and tuning, which init leaves undone. */
+    static const char idle[] =
+        "defaults check checkpoint device eraseblk first_stage_mount formattable fscompress "
+        "fsverity length "
+        "logicalblk max_comp_streams metadata_csum noemulatedsd nonremovable notrim quota "
+        "readahead_size_kb reservedsize slotselect slotselect_other swapprio sysfs_path wrappedkey "
+        "zram_backingdev_size zramsize";
+    for (char *flag; (flag = next_field(&flags, ","));) {
         flag[strcspn(flag, "=")] = '\0';
-        if (!take_timing_flag(flag, entry) && word_index(unsupported, flag) >= 0)
+        if (word_index(unsupported, flag) >= 0)
             entry->unsupported = flag;
+        else if (!take_timing_flag(flag, entry) && !entry->stray && !is_number(flag) &&
+                 word_index(idle, flag) < 0)
+            entry->stray = flag; /* as after "ro, nosuid" */
     }
-    if (word_index("emmc mtd", entry->mount.type) >= 0)
-        entry->automatic = false; /* a raw partition, listed only for recovery */
+}
+
+/* A comment may follow the third field. */
+static char *next_optional_field(char **line)
+{
+    char *field = next_field(line, " \t");
+    if (!field || *field != '#')
+        return field;
+    *line += strlen(*line);
+    return NULL;
+}
+
+bool rc_check_fstab_text(const char *text, size_t size, struct failure *why)
+{
+    return strlen(text) == size || fail(why, "it holds a NUL byte; save the file as UTF-8");
+}
+
+bool rc_parse_fstab_line(char *line, struct rc_fstab_entry *entry, struct failure *why)
+{
+    *entry = (struct rc_fstab_entry){.automatic = true, .target_mode = 0755};
+    struct rc_mount *mount = &entry->mount;
+    if (strlen(line) > RC_MAX_LINE_BYTES)
+        return fail(why, "the line is longer than the limit of %d bytes", RC_MAX_LINE_BYTES);
+    char *source = next_field(&line, " \t"), *target = next_field(&line, " \t");
+    mount->type = next_optional_field(&line);
+    if (!mount->type)
+        return fail(why, "expected: SOURCE PATH TYPE [OPTIONS [FLAGS]]");
+    mount->source = rc_unescape_mount_field(source);
+    mount->target = rc_unescape_mount_field(target);
+    char *field = next_optional_field(&line);
+    if (field)
+        take_options(rc_unescape_mount_field(field), entry);
+    if ((field = next_optional_field(&line)))
+        take_android_flags(field, entry);
+    while (!entry->stray && (field = next_optional_field(&line)))
+        entry->stray = is_number(field) ? NULL : field;
+
+    /* Raw partitions are listed only for recovery, and the kernel has mounted the root. */
+    if (word_index("emmc mtd ignore", mount->type) >= 0 || equal(mount->target, "/"))
+        entry->automatic = false;
+    /* init does not look into a partition for its name or its type. */
+    if (has_prefix_of("UUID= LABEL= PARTUUID= PARTLABEL=", mount->source))
+        entry->unsupported = mount->source;
+    else if (!(mount->flags & (MS_BIND | MS_REMOUNT)) &&
+             (equal(mount->type, "auto") || strchr(mount->type, ',')))
+        entry->unsupported = mount->type;
     return true;
+}
+
+bool rc_fstab_entry_is_supported(const struct rc_fstab_entry *entry, struct failure *why)
+{
+    /* Going on without verity or encryption would give less protection than was asked for. */
+    return !entry->unsupported || fail(why, "'%s' is not supported here, so %s is left out",
+                                       entry->unsupported, entry->mount.target);
 }

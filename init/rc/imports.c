@@ -1,6 +1,7 @@
 /* The walk over files: a file's imports follow it, depth first. */
 #include "rc/bounds.h"
 #include "rc/sections.h"
+#include "rc/wildcard.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -50,6 +51,42 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* What editors, patch tools, package managers and file managers leave beside a file. */
+static bool is_leftover(const char *name)
+{
+    char patterns[] = "*~ #*# .#* ._* .~* *.sw[a-p] *.[bB][aA][kK] *.backup *.old *.save *.save.* "
+                      "*.tmp *.orig *.rej *.patch *.diff *.dpkg-* *.ucf-* *.rpm[nos]* *.pacnew "
+                      "*.pacsave *_BACKUP_[0-9]* *_BASE_[0-9]* *_LOCAL_[0-9]* *_REMOTE_[0-9]* "
+                      "*.mine *.rc.r[0-9]* *.rc- *.rc-e *,v *.bk *.bck *.sav *.kate-swp "
+                      "*:Zone.Identifier Thumbs.db [dD]esktop.ini";
+    bool is_script = wildcard_matches("*.rc", name, false);
+    for (char *rest = patterns, *pattern; (pattern = next_field(&rest, " "));) {
+        /* A script may have such a word in the middle of its name. */
+        bool applies = !is_script || pattern[0] == '.' || pattern[1] == '_';
+        if (applies && wildcard_matches(pattern, name, false))
+            return true;
+    }
+    return name[0] == '.' && !is_script;
+}
+
+/* Says why, if a file of a directory is passed over. */
+static bool is_meant_to_run(struct rc_parser *parser, const struct visit *directory,
+                            const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path, *cause = NULL;
+    if (word_index(".gitignore .gitkeep .keep", name) >= 0)
+        return false;
+    if (is_leftover(name))
+        cause = "init does not read this file: it is named like a backup or a tool's leftover";
+    /* Debian's packages put files for other init systems there. */
+    else if (!directory->importer && equal(directory->path, RC_SYSTEM_SCRIPTS) &&
+             !wildcard_matches("*.rc", name, false))
+        cause = "init does not read this file: its name does not end in .rc";
+    if (cause)
+        rc_report(parser, (struct rc_place){path, 0}, false, cause, "remove it, or rename it");
+    return !cause;
+}
+
 static int parse_directory(struct rc_parser *parser, const struct visit *visit)
 {
     struct arena *arena = &parser->script->arena;
@@ -72,7 +109,8 @@ static int parse_directory(struct rc_parser *parser, const struct visit *visit)
     for (size_t i = 0; i < count; i++) {
         struct visit file = *visit;
         file.path = paths[i];
-        parse_path(parser, &file);
+        if (is_meant_to_run(parser, visit, file.path))
+            parse_path(parser, &file);
     }
     return 0;
 }

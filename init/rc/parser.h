@@ -4,6 +4,9 @@
 #include "rc/expand.h"
 #include "rc/script.h"
 
+/* Its files that end in .rc join the script as soon as it is there. */
+#define RC_SYSTEM_SCRIPTS "/system/etc/init"
+
 struct rc_diagnostic {
     struct rc_place place; /* line 0: the file as a whole */
     bool is_error;
@@ -18,6 +21,8 @@ struct rc_host {
     int (*read)(void *context, const char *path, char **text, size_t *size);
     int (*list)(void *context, const char *path, char **names, size_t *size);
     void (*report)(void *context, const struct rc_diagnostic *diagnostic);
+    /* Optional: a service of an earlier script, which this one may replace only by `override`. */
+    const struct rc_service *(*find_service)(void *context, const char *name);
     void *context;
     struct rc_properties properties;
     bool skip_imports;

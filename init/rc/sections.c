@@ -69,21 +69,25 @@ static void close_section(struct reader *r)
 
     struct rc_parser *parser = r->parser;
     struct rc_service *first = table_find(&parser->services, service->entry.name);
-    if (!first) {
+    const struct rc_host *host = parser->host;
+    const struct rc_service *earlier = first;
+    if (!earlier && host->find_service)
+        earlier = host->find_service(host->context, service->entry.name);
+    if (earlier && !service->override) {
+        fail(&r->why, "service %s is already defined at %s:%u", earlier->entry.name,
+             earlier->place.file, earlier->place.line);
+        rc_report(parser, service->place, true, r->why.text,
+                  "the first one stands; add 'override' to replace it");
+    } else if (!first) {
         table_add(&parser->services, &service->entry);
         *parser->service_tail = service;
         parser->service_tail = &service->next;
         r->cut_off = service;
-    } else if (service->override) {
+    } else {
         service->entry = first->entry;
         service->next = first->next;
         *first = *service;
         r->cut_off = first;
-    } else {
-        fail(&r->why, "service %s is already defined at %s:%u", first->entry.name,
-             first->place.file, first->place.line);
-        rc_report(parser, service->place, true, r->why.text,
-                  "the first one stands; add 'override' to replace it");
     }
 }
 
@@ -218,6 +222,9 @@ static int identify_command(struct reader *r, char *const *words, size_t count)
     if (word == CMD_MKDIR && rc_parse_mkdir(words + 1, &directory, &r->why) &&
         directory.wants_encryption)
         warn_unsupported(r, "encryption=", "file encryption");
+    struct failure doubt;
+    if (!rc_is_beyond_doubt(word, words + 1, &doubt))
+        rc_report(r->parser, r->place, false, doubt.text, r->hint);
     return word;
 }
 
@@ -260,12 +267,15 @@ static bool parse_line(struct reader *r, const struct rc_tokenizer *line)
 
 /* Not inlined, to keep the tokenizer's buffer out of the frames of nested imports. */
 __attribute__((noinline)) struct rc_statement *
-rc_parse_text(struct rc_parser *parser, const char *file, const char *text, size_t size)
+rc_parse_text(struct rc_parser *parser, const char *file, char *text, size_t size)
 {
     struct reader r = {.parser = parser, .arena = &parser->script->arena, .place.file = file};
     r.import_tail = &r.imports;
     struct rc_tokenizer line;
     rc_tokenizer_start(&line, text, size);
+    r.place.line = rc_find_stray_return(text, size);
+    if (r.place.line)
+        rc_report(parser, r.place, false, RC_STRAY_RETURN, RC_STRAY_RETURN_HINT);
     while (rc_tokenizer_next(&line) && copy_words(&r, &line)) {
         r.place.line = line.line;
         r.hint[0] = '\0';

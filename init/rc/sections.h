@@ -16,7 +16,7 @@ void rc_report(struct rc_parser *parser, struct rc_place place, bool is_error, c
                const char *hint);
 
 /* Parses one file's text. Returns its import lines, each with the path as its argument. */
-struct rc_statement *rc_parse_text(struct rc_parser *parser, const char *file, const char *text,
+struct rc_statement *rc_parse_text(struct rc_parser *parser, const char *file, char *text,
                                    size_t size);
 
 /* Checks an option's arguments and records them in `service`. */

@@ -97,8 +97,32 @@ static void read_word(struct rc_tokenizer *t)
     }
 }
 
-void rc_tokenizer_start(struct rc_tokenizer *t, const char *text, size_t size)
+unsigned rc_find_stray_return(const char *text, size_t size)
 {
+    unsigned line = 1;
+    bool has_text = false, has_return = false;
+    for (const char *c = text; c < text + size; c++) {
+        if (*c == '\n') {
+            line++;
+            has_text = has_return = false;
+        } else if (*c == '\r') {
+            has_return = has_text;
+        } else if (!is_blank(*c) && *c) {
+            if (has_return)
+                return line;
+            has_text = true;
+        }
+    }
+    return 0;
+}
+
+void rc_tokenizer_start(struct rc_tokenizer *t, char *text, size_t size)
+{
+    /* Where there are line feeds, a carriage return is a blank, as it is to Android. */
+    if (!memchr(text, '\n', size)) {
+        for (size_t i = 0; i < size; i++)
+            text[i] = text[i] == '\r' ? '\n' : text[i];
+    }
     bool has_byte_order_mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0;
     t->next = has_byte_order_mark ? text + 3 : text;
     t->end = text + size;

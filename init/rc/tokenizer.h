@@ -26,7 +26,13 @@ struct rc_tokenizer {
     char storage[RC_MAX_LINE_BYTES + 1];
 };
 
-void rc_tokenizer_start(struct rc_tokenizer *tokenizer, const char *text, size_t size);
+/* In a text without line feeds, it turns each carriage return into one. */
+void rc_tokenizer_start(struct rc_tokenizer *tokenizer, char *text, size_t size);
+
+/* The first line with a carriage return between its words, or 0. Such lines were meant as two. */
+unsigned rc_find_stray_return(const char *text, size_t size);
+#define RC_STRAY_RETURN "the line ends are mixed, and a CR alone does not end this line"
+#define RC_STRAY_RETURN_HINT "save the file with LF line ends"
 
 /* Reads on to the next line that has a word or a fault. Returns false at the end of the text. */
 bool rc_tokenizer_next(struct rc_tokenizer *tokenizer);

@@ -4,6 +4,7 @@
 #include "rc/values.h"
 #include "rc/wildcard.h"
 
+#include <stdio.h>
 #include <string.h>
 
 bool rc_add_device_rule(struct rc_devices *devices, struct rc_place place, char *const *words,
@@ -79,26 +80,57 @@ static bool add_line(struct rc_devices *devices, struct rc_place place,
                                         : describe_subsystem(devices, words, why);
 }
 
-void rc_parse_ueventd(struct rc_devices *devices, const char *file, const char *text, size_t size,
-                      void (*report)(const struct rc_diagnostic *diagnostic))
+/* The word that makes a line one that only Android's ueventd carries out, or NULL. */
+static const char *unsupported_word(struct rc_devices *devices, char *const *words)
 {
     static const char unsupported[] =
         "import firmware_directories external_firmware_handler modalias_handling "
-        "uevent_socket_rcvbuf_size parallel_restorecon parallel_restorecon_dir";
+        "uevent_socket_rcvbuf_size parallel_restorecon parallel_restorecon_dir driver";
+    bool describes = word_index("devname dirname", words[0]) >= 0;
+    if (!describes)
+        devices->in_driver_section = equal(words[0], "driver");
+    if (devices->in_driver_section)
+        return "driver";
+    if (describes && words[1] && equal(words[1], "sys_name"))
+        return words[1];
+    return word_index(unsupported, words[0]) >= 0 || after_prefix(words[0], "mtd@") ? words[0]
+                                                                                    : NULL;
+}
+
+void rc_parse_ueventd(struct rc_devices *devices, const char *file, char *text, size_t size,
+                      void (*report)(const struct rc_diagnostic *diagnostic))
+{
     struct rc_tokenizer line;
     rc_tokenizer_start(&line, text, size);
+    struct rc_place stray = {file, rc_find_stray_return(text, size)};
+    if (stray.line)
+        report(&(struct rc_diagnostic){stray, false, RC_STRAY_RETURN, RC_STRAY_RETURN_HINT});
     while (rc_tokenizer_next(&line)) {
         struct failure why;
         struct rc_diagnostic diagnostic = {{file, line.line}, true, why.text, ""};
-        if (word_index(unsupported, line.words[0]) >= 0) {
+        const char *unsupported = unsupported_word(devices, line.words);
+        if (unsupported) {
             diagnostic.is_error = false;
-            fail(&why, "'%s' is not supported here", line.words[0]);
+            fail(&why, "'%s' is not supported here", unsupported);
         } else if (rc_line_is_sound(&line, &why) &&
                    add_line(devices, diagnostic.place, &line, &why)) {
             continue;
         }
         report(&diagnostic);
     }
+}
+
+bool rc_sysfs_rule_matches(const struct rc_device_rule *rule, const char *path,
+                           const char *subsystem)
+{
+    char in_class[320], on_bus[320];
+    const char *name = strrchr(path, '/');
+    snprintf(in_class, sizeof(in_class), "/sys/class/%s%s", subsystem, name);
+    snprintf(on_bus, sizeof(on_bus), "/sys/bus/%s/devices%s", subsystem, name);
+    bool by_parts = !rule->star_spans_slashes;
+    return wildcard_matches(rule->pattern, path, by_parts) ||
+           wildcard_matches(rule->pattern, in_class, by_parts) ||
+           wildcard_matches(rule->pattern, on_bus, by_parts);
 }
 
 const struct rc_device_rule *rc_device_rule_for(const struct rc_devices *devices, const char *path)

@@ -21,30 +21,12 @@ static const char resource_names[] = "cpu fsize data stack core rss nproc nofile
                                      "sigpending msgqueue nice rtprio rttime";
 #define LAST_RESOURCE 15
 
-static const struct {
-    const char *name;
-    unsigned long flag;
-} mount_flags[] = {
-    {"bind", MS_BIND},
-    {"defaults", 0},
-    {"dirsync", MS_DIRSYNC},
-    {"lazytime", MS_LAZYTIME},
-    {"noatime", MS_NOATIME},
-    {"nodev", MS_NODEV},
-    {"nodiratime", MS_NODIRATIME},
-    {"noexec", MS_NOEXEC},
-    {"nosuid", MS_NOSUID},
-    {"private", MS_PRIVATE},
-    {"rec", MS_REC},
-    {"relatime", MS_RELATIME},
-    {"remount", MS_REMOUNT},
-    {"ro", MS_RDONLY},
-    {"rw", 0},
-    {"shared", MS_SHARED},
-    {"slave", MS_SLAVE},
-    {"sync", MS_SYNCHRONOUS},
-    {"unbindable", MS_UNBINDABLE},
-};
+/* The flags of `mount`, each with the place of its bit; "-" marks a bit that has no word. */
+static const char mount_flag_names[] =
+    "ro nosuid nodev noexec sync remount - dirsync - - noatime nodiratime bind - rec - - "
+    "unbindable private slave shared relatime - - - lazytime";
+_Static_assert(MS_NOATIME == 1 << 10 && MS_UNBINDABLE == 1 << 17 && MS_LAZYTIME == 1 << 25,
+               "the names are in the order of the kernel's bits");
 
 static bool parse_unsigned(const char *word, int base, uint64_t *number)
 {
@@ -211,29 +193,28 @@ bool rc_parse_mkdir(char *const *args, struct rc_mkdir *directory, struct failur
     return rc_parse_mode(args[1], &directory->mode, why);
 }
 
-bool rc_parse_mount_flag(const char *word, unsigned long *flags)
+bool rc_parse_mount_flag(const char *word, struct rc_mount *mount)
 {
-    for (size_t i = 0; i < COUNT_OF(mount_flags); i++) {
-        if (equal(word, mount_flags[i].name)) {
-            *flags |= mount_flags[i].flag;
-            return true;
-        }
-    }
-    return false;
+    int bit = equal(word, "-") ? -1 : word_index(mount_flag_names, word);
+    if (bit >= 0)
+        mount->flags |= 1UL << bit;
+    mount->wait |= equal(word, "wait");
+    return bit >= 0 || word_index("defaults rw wait", word) >= 0;
 }
 
-bool rc_parse_mount(char *const *args, struct rc_mount *mount, struct failure *why)
+bool rc_parse_mount(char *const *args, struct rc_mount *mount, char *options, struct failure *why)
 {
     *mount = (struct rc_mount){.type = args[0], .source = args[1], .target = args[2]};
+    size_t used = 0;
     for (args += 3; *args; args++) {
-        if (equal(*args, "wait"))
-            mount->wait = true;
-        else if (rc_parse_mount_flag(*args, &mount->flags))
+        if (rc_parse_mount_flag(*args, mount))
             continue;
-        else if (args[1])
-            return fail(why, "'%s' is no mount flag; options go last, joined by commas", *args);
-        else
-            mount->options = *args;
+        used += snprintf(options + used, RC_MAX_MOUNT_OPTIONS + 1 - used, "%s%s", used ? "," : "",
+                         *args);
+        if (used > RC_MAX_MOUNT_OPTIONS)
+            return fail(why, "the options are longer than the limit of %d bytes",
+                        RC_MAX_MOUNT_OPTIONS);
+        mount->options = options;
     }
     return true;
 }

@@ -6,6 +6,9 @@
 
 #define RC_UNLIMITED UINT64_MAX
 
+/* The last three are about Android's app data, and have no effect here. */
+#define RC_RESTORECON_FLAGS "--recursive --cross-filesystems --skip-ce --force --data-data"
+
 struct rc_rlimit {
     int resource; /* in Linux's numbering */
     uint64_t soft, hard;
@@ -54,10 +57,12 @@ bool rc_parse_rlimit(char *const *args, struct rc_rlimit *limit, struct failure 
 bool rc_parse_socket(char *const *args, struct rc_socket *socket, struct failure *why);
 bool rc_parse_exec(char *const *args, struct rc_exec *exec, struct failure *why);
 bool rc_parse_mkdir(char *const *args, struct rc_mkdir *directory, struct failure *why);
-bool rc_parse_mount(char *const *args, struct rc_mount *mount, struct failure *why);
 
-/* Adds the flag that `word` names to `flags`. Returns false if it names none. */
-bool rc_parse_mount_flag(const char *word, unsigned long *flags);
+/* The words that are no flags are joined in `options`, of RC_MAX_MOUNT_OPTIONS + 1 bytes. */
+bool rc_parse_mount(char *const *args, struct rc_mount *mount, char *options, struct failure *why);
+
+/* Adds the flag that `word` names to `mount`. Returns false if it names none. */
+bool rc_parse_mount_flag(const char *word, struct rc_mount *mount);
 
 bool rc_check_context(const char *word, struct failure *why);
 bool rc_check_event(const char *word, struct failure *why);

@@ -16,7 +16,10 @@ static void check_diagnostic(const struct rc_diagnostic *diagnostic)
 static void parse_small_formats(const char *text, size_t size)
 {
     struct rc_devices devices = {0};
-    rc_parse_ueventd(&devices, "/ueventd.rc", text, size, check_diagnostic);
+    char *copy = malloc(size + 1);
+    assert(copy);
+    rc_parse_ueventd(&devices, "/ueventd.rc", memcpy(copy, text, size), size, check_diagnostic);
+    free(copy);
     rc_device_rule_for(&devices, "/dev/block/mmcblk0p1");
     arena_free(&devices.arena);
 
@@ -38,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fake_add_file("/proc/cmdline", command_line, strlen(command_line));
     fake_add_file("/se-policy", "", 0);
     fake_add_file("/init.rc", text, first);
-    static const char *const others[] = {"/d/a.rc", "/default.prop", "/property_contexts"};
+    static const char *const others[] = {"/d/a.rc", "/default.prop", "/property_contexts",
+                                         "/system/etc/init/a.rc"};
     for (size_t i = 0; feed && i < COUNT_OF(others); i++)
         fake_add_file(others[i], feed + 1, size - first - 1);
 

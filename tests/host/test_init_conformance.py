@@ -14,7 +14,13 @@ PLATFORM_TOOLS = apt.Source(
     "trixie",
     "4893f6a85b205f1df2c35cde5d6ca3bedd5e9f19afdb3b5ac781e647aa2243f4",
 )
-OLDER_WORDS = {"setcon", "setenforce", "setsebool", "powerctl", "setkey", "device"}
+OLDER_WORDS = {
+    *("setcon", "setenforce", "setsebool", "powerctl", "setkey", "device", "bootchart_init"),
+    *("chdir", "chroot", "class_reset_post_data", "class_start_post_data", "execonce"),
+    *("install_keyring", "load_all_props", "parse_apex_configs", "setusercryptopolicies"),
+    "verity_load_state",
+}
+NEWER_WORDS = {"swapoff", "shared_kallsyms"}
 PAPER_WORDS = {"loadpolicy", "chcon", "context"}
 
 
@@ -67,7 +73,7 @@ def test_every_word_of_android_14_is_known_with_its_argument_counts(aosp):
             limit = {"kMax": None, "NR_SVC_SUPP_GIDS + 1": 33}.get(most, most)
             theirs[word] = (kind, int(least), limit if limit is None else int(limit))
     ours = {k["name"]: (k["kind"], k["min"], k["max"]) for k in rcparse("--keywords")}
-    assert set(ours) - set(theirs) == OLDER_WORDS | PAPER_WORDS
+    assert set(ours) - set(theirs) == OLDER_WORDS | NEWER_WORDS | PAPER_WORDS
     assert {word: ours.get(word) for word in theirs} == theirs
 
 

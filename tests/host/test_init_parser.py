@@ -63,13 +63,14 @@ CLEAN = dedent("""\
     "save",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.replace(" ", "\t"),
         lambda text: text.replace("\n", " \t\n").replace("one\\ \t", "one\\"),
         lambda text: text.rstrip("\n"),
         lambda text: text.replace("a comment", "déjà vu ☃"),
     ],
-    ids=["crlf", "bom", "tabs", "trailing blanks", "no final newline", "utf-8"],
+    ids=["crlf", "cr", "bom", "tabs", "trailing blanks", "no final newline", "utf-8"],
 )
 def test_files_as_people_save_them(parse, save):
     clean = parse(CLEAN, {"other.rc": "on init\n"})
@@ -85,7 +86,7 @@ BAD_COMMANDS = {
     "chmod 0689 /x": "not an octal mode",
     "chmod /x 0644": "not an octal mode",
     "mkdir /x 0755 a b c": "unknown option 'c'",
-    "mount vfat /a /b context=u:r:t nosuid": "'context=u:r:t' is no mount flag",
+    "mount vfat /a /b " + "o" * 4096: "longer than the limit of 4095 bytes",
     "chcon u:r:t /x": "the path comes first",
     "chcon /x foo_t": "not a context",
     "exec u:r:t root --": "no program follows",
@@ -199,6 +200,47 @@ def test_imports_follow_their_file_depth_first_and_directories_are_sorted(parse)
     ]
 
 
+LEFTOVERS = [
+    *("a.rc~", ".#a.rc", "#a.rc#", ".a.rc.swp", "a.rc.swo", "a.rc.orig", "a.rc.rej", "a.rc.bak"),
+    *("a.BAK", ".DS_Store", "._a.rc", "a.rc.dpkg-old", "a.rc.rpmsave", "a.rc.save.1", "a.rc.~1~"),
+    *("a_BACKUP_412.rc", "a.rc:Zone.Identifier", "Thumbs.db", "a.rc.ucf-dist", "plain~"),
+]
+SCRIPTS = ["plain", "rc.local", ".hidden.rc", "a.old.rc", "a.conf", "a.save.rc"]
+
+
+def test_leftovers_in_a_folder_are_named_and_not_read(parse):
+    files = {f"d/{name}": "on e" for name in (*LEFTOVERS, *SCRIPTS, ".gitkeep")}
+    parsed = parse("import /d", files)
+    assert [action["file"] for action in parsed["actions"]] == sorted(f"/d/{n}" for n in SCRIPTS)
+    named = [(d["file"], d["severity"]) for d in parsed["diagnostics"]]
+    assert named == sorted((f"/d/{name}", "warning") for name in LEFTOVERS)
+
+
+def test_mixed_line_ends_are_named(parse):
+    (complaint,) = complaints(parse("on init\n# one\ron boot\r  start a\r\n"))
+    assert complaint.startswith("/init.rc:2: warning: the line ends are mixed")
+    assert not complaints(parse("on init\r\r\n\r start a \r\n"))
+
+
+@pytest.mark.parametrize(
+    ("command", "doubt"),
+    [
+        ("mount vfat /a /b shortname=lower ro uid=1 wait", None),
+        ("mount vfat /a /b nosiud ro", "'nosiud' is no mount flag"),
+        ("restorecon --recursive --cross-filesystems /a", None),
+        ("restorecon --recursiv /a", "'--recursiv' is no option"),
+        ("mount_all /fstab /a.rc --early", "'/a.rc' is no option"),
+        ("class_start_post_data core", "is not supported here"),
+        ("load_all_props", None),
+    ],
+)
+def test_a_doubtful_command_is_kept_with_a_warning(parse, command, doubt):
+    parsed = parse(f"on boot\n{command}")
+    assert parsed["actions"][0]["commands"][0]["words"] == command.split()
+    found = [(d["severity"], doubt in d["message"]) for d in parsed["diagnostics"]]
+    assert found == [("warning", True)] * bool(doubt)
+
+
 def test_an_import_cycle_is_an_error(parse):
     parsed = parse("import /d\non top", {"d/a.rc": "on a\nimport //d/.././init.rc"})
     assert complaints(parsed) == ["/d/a.rc:2: error: import cycle: /init.rc leads back to itself; "]
@@ -253,12 +295,75 @@ def test_bad_device_rules_are_named():
     assert heads == [[str(n), "warning" if n == 4 else "error"] for n in range(1, 6)]
 
 
+def test_what_only_androids_ueventd_does_is_a_warning():
+    rules = (
+        "driver a\n dirname /dev/b\nsubsystem c\n devname sys_name\n dirname /dev/c\nmtd@d 0 a b"
+    )
+    (report,) = inspect("ueventd", f"/dev/a\n{rules}")
+    heads = [line.split(": ")[:2] for line in report.split(";")[:-1]]
+    assert heads == [[number, "warning"] for number in "1246"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("/sys/devices/soc/i2c/input/input3", True),
+        ("/sys/devices/soc/*", True),
+        ("/sys/devices/*/input3", False),
+        ("/sys/devices/*/input3 no_fnm_pathname", True),
+        ("/sys/devices/*/i2c/*/input?", True),
+        ("/sys/class/input/input*", True),
+        ("/sys/bus/input/devices/input3", True),
+        ("/sys/class/leds/*", False),
+    ],
+)
+def test_a_sysfs_rule_matches_a_device_as_on_android(pattern, matches):
+    path, _, option = pattern.partition(" ")
+    text = f"/sys/devices/soc/i2c/input/input3 input\n{path} enable 0660 a b {option}"
+    assert inspect("sysfs", text) == [str(int(matches))]
+
+
+def test_any_line_of_a_table_gives_an_entry_or_a_message_with_its_number(tmp_path):
+    chance = random.Random(5)
+    pieces = [
+        *' \t,="#\\*\r\n',
+        "  ",
+        "/dev/a",
+        "/sys/b",
+        "0660",
+        "\\040",
+        "\\000",
+        "ro",
+        "é",
+        "loop=",
+    ]
+    pieces += ["x-mount.mkdir=", "subsystem", "devname", "driver", "avb", "none", "\udcff"]
+    text = "".join(chance.choices(pieces, k=60000))
+    for name, key in (("fstab", "mounts"), ("ueventd.rc", "device_rules")):
+        (tmp_path / name).write_text(text, errors="surrogateescape")
+        parsed = rcparse("--json", tmp_path / name)
+        assert len(parsed["diagnostics"]) > 100
+        assert all(item["line"] > 0 for item in parsed["diagnostics"] + parsed[key])
+
+
 def test_fstab_lines():
     lines = {
         "/dev/a /a ext4 ro,nosuid,x=1,noatime,y wait,check": "/dev/a /a ext4 0x403 x=1,y wait",
         'a /a vfat context="u:r:t:c1,ro",nofail 0 2': 'a /a vfat 0 context="u:r:t:c1,ro" nofail',
         "a /a auto defaults voldmanaged=sd:auto": "a /a auto 0 - manual",
         "a /a f2fs rw latemount,fileencryption=aes": "a /a f2fs 0 - late !fileencryption",
-        "a /a ext4": "expected: SOURCE PATH TYPE OPTIONS [FLAGS]",
+        "a /a": "expected: SOURCE PATH TYPE [OPTIONS [FLAGS]]",
+        "a /a ext4 # ro": "a /a ext4 0 -",
+        r"a\040b /a\011\134 t x=\040 0 0": "a b /a\t\\ t 0 x= ",
+        "a /a t ro,noexec,rw,exec,nodev": "a /a t 0x4 -",
+        "a /a t rw,ro,users,exec": "a /a t 0x7 -",
+        "a /a t strictatime,noatime,sync,async": "a /a t 0x400 -",
+        "a /a t nouser,_netdev,comment=c,x-systemd.automount,X-mount.mkdir=700,y": "a /a t 0 y",
+        "a /a none rbind,rslave": "a /a none 0x85000 -",
+        "a /a t loop,offset=512,y": "a /a t 0 - !offset=512",
+        "UUID=1 /a t ro": "UUID=1 /a t 0x1 - !UUID=1",
+        "UUID=1 / auto ro 0 1": "UUID=1 / auto 0x1 - manual !UUID=1",
+        "a /misc emmc defaults defaults": "a /misc emmc 0 - manual",
+        "a /a t ro wait,recoveryonly": "a /a t 0x1 - wait manual",
     }
     assert inspect("fstab", *lines) == list(lines.values())

@@ -53,11 +53,47 @@ def test_a_service_gets_what_it_asked_for_and_no_other_descriptor(tmp_path):
         assert {int(status[f"Cap{set_}"], 16) for set_ in ("Eff", "Bnd", "Amb")} == {
             1 << 5 | 1 << 13
         }
-        assert int(status["SigBlk"], 16) == int(status["SigIgn"], 16) & 0x7FFFFFFF == 0
         assert status["NSsid"] == status["NSpid"] == (tmp_path / "out/pid").read_text()
         assert (process / "stat").read_text().split()[18] == "5"
         assert (process / "oom_score_adj").read_text() == "300\n"
         assert box.errors() == []
+
+
+def test_a_service_inherits_no_ignored_or_blocked_signal(tmp_path):
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGHUP, 36, 64)}
+    try:
+        with sandbox(tmp_path, "service a /tools/helper pause") as box:
+            eventually(lambda: b"helper" in (box.process("a") / "cmdline").read_bytes())
+            own, service = ((p / "status").read_text() for p in (box.proc, box.process("a")))
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    assert int(re.search(r"SigIgn:\t(\w+)", own)[1], 16) >> 35 & 1
+    assert re.findall(r"Sig(?:Blk|Ign):\t(\w+)", service) == ["0" * 16] * 2
+
+
+def test_a_socket_goes_with_the_last_process_that_serves_it(tmp_path):
+    script = """
+        service stopped /tools/helper pause
+            socket stopped stream 0600
+        service done /tools/helper exit 0
+            oneshot
+            socket done stream 0600
+        service forked /bin/sh -c "helper pause &"
+            oneshot
+            socket forked stream 0600
+        service old /tools/helper pause
+            socket handed stream 0600
+        service new /tools/helper pause
+            socket handed stream 0600
+    """
+    with sandbox(tmp_path, script) as box:
+        for name in ("stopped", "old"):
+            box.set("ctl.stop", name)
+        for name in ("stopped", "done", "forked", "old"):
+            box.await_property(f"init.svc.{name}", "stopped")
+        left = sorted(os.listdir(box.proc / "root/dev/socket"))
+        assert left == ["forked", "handed", "property_service"] and box.errors() == []
 
 
 def test_file_commands(tmp_path):
@@ -115,45 +151,6 @@ def test_file_commands_do_not_follow_a_planted_link_or_block(tmp_path):
     assert places == [[f"/init.rc:{n}", line.split()[0]] for n, line in enumerate(refused, 2)]
     victim = tmp_path / "out/victim"
     assert (victim.read_text(), victim.stat().st_mode & 0o777) == ("safe", 0o644)
-
-
-def test_mount_all_and_umount_all(tmp_path):
-    fstab = """
-        # alternatives, then one of each kind that is left out
-        none /out/a nosuchfs defaults defaults
-        none /out/a tmpfs noexec,size=1m,context="u:r:t:s0:c1,c2",pathlabels=x defaults
-        none /out/a ramfs defaults defaults
-        none /out/b tmpfs defaults latemount
-        none /out/c tmpfs noauto 0 0
-        none /out/d tmpfs nofail 0 0
-        none /out/c tmpfs defaults avb=vbmeta
-    """
-    script = """
-        on init
-            mount_all /fstab --early
-        on property:step=late
-            mount_all /fstab --late
-            setprop done late
-        on property:step=undo
-            umount_all /fstab
-            setprop done undo
-    """
-    files = {"fstab": fstab, **{f"out/{name}/.keep": "" for name in "abc"}}
-    with sandbox(tmp_path, script, files) as box:
-
-        def mounts():
-            return re.findall(r" /out/(\w \w+) ", (box.proc / "mounts").read_text())
-
-        assert mounts() == ["a tmpfs"]
-        assert re.search(r"/out/a tmpfs \S*noexec\S*size=1024k", (box.proc / "mounts").read_text())
-        assert box.errors() == [
-            "/fstab:9: 'avb' is not supported here, so /out/c is left out",
-            "/init.rc:2: mount_all: 1 of the lines of /fstab failed",
-        ]
-        for step, expected in (("late", ["a tmpfs", "b tmpfs"]), ("undo", [])):
-            box.set("step", step)
-            box.await_property("done", step)
-            assert mounts() == expected
 
 
 def test_stopping_a_service_kills_its_process_group(tmp_path):

@@ -118,6 +118,32 @@ def test_properties_come_from_the_command_line_and_from_files():
     assert places == ["/default.prop:3", "/default.prop:4", "/proc/cmdline:1"]
 
 
+def test_among_files_the_last_read_only_value_wins():
+    files = {
+        "/default.prop": "ro.a=1\rro.a=2\rro.b=1\rro.build.type=user\rro.debuggable=0",
+        "/system/build.prop": "ro.b=2\nro.set=2\nro.boot.x=2\nro.build.type=eng\nro.debuggable=1",
+    }
+    script = "on init\n setprop ro.set 1\n load_all_props\n setprop ro.a 3\n hostname "
+    script += "${ro.a}${ro.b}/${ro.set}${ro.boot.x}/${ro.build.type}${ro.debuggable}"
+    trace = Scenario(script, files, "androidboot.x=1").play()
+    assert trace.marks == ["22/11/user0"] and len(trace.of("error")) == 5
+
+
+def test_properties_of_the_boot_have_defaults_that_give_way():
+    script = """
+        import /init.${ro.hardware}.rc
+        on init
+            hostname ${ro.hardware}/${ro.hardware:-own}/${ro.revision}/${ro.bootmode}
+            setprop ro.hardware board
+            setprop ro.hardware other
+            hostname ${ro.hardware}
+    """
+    files = {"/init.unknown.rc": "on boot\n hostname imported"}
+    trace = Scenario(script, files, "androidboot.mode=charger").get("ro.bootloader").play()
+    assert trace.marks == ["unknown/own/0/charger", "board", "imported"]
+    assert trace.of("reply") == ["0 unknown"] and len(trace.of("error")) == 1
+
+
 def test_persistent_properties_are_loaded_and_saved():
     saved = {f"/data/property/{name}": "old" for name in ("persist.a", ".new", "ro.secure")}
     scenario = Scenario("on init\n setprop persist.a default\n load_persist_props", saved)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from handset.build import rc
 from handset.host.errors import Location, SourceErrors
 from handset.model.labels import KIND_FLAGS, Labels
 from handset.model.namespace import Namespace
@@ -66,12 +67,15 @@ def test_the_kernels_rules_give_what_file_contexts_gives(seed):
         assert found == labels.lookup(inside, kind).context, (inside, kind)
 
 
-def test_each_mount_has_its_own_rules_also_from_an_fstab():
+def test_each_mount_has_its_own_rules_also_from_an_fstab(tmp_path):
     tree = Tree()
-    tree.add_text("/fstab", "# a comment\nubi0 /b ubifs noatime,pathlabels=two defaults\n")
+    (tmp_path / "fstab").write_text("# a comment\nubi0 /b ubifs noatime,pathlabels=two defaults\n")
+    tree.add_file("/fstab", tmp_path / "fstab")
     commands = ["mount jffs2 x /a pathlabels=one", "mount tmpfs x /a/tmp", "mount_all /fstab"]
     labels = labels_of("/a(/.*)? u:r:a\n/a/tmp/x <<none>>\n/b(/.*)? u:r:b\n/b/f -- u:r:f\n")
-    assert [line.text for line in mounts_of(*commands, tree=tree).genfscon(labels)] == [
+    tree.add_text("/init.rc", "\n".join(["on fs", *commands]))
+    rules = PathRules(Namespace.as_booted(rc.parse(tree, {}), tree, {}))
+    assert [line.text for line in rules.genfscon(labels)] == [
         'genfscon path.one "//**" u:r:a',
         'genfscon path.two "//**" u:r:b',
         'genfscon path.two "/f" -- u:r:f',

@@ -210,6 +210,11 @@ void os_kill_leftovers(pid_t reaped_leader)
     fake_trace("sweep %s", world.processes[reaped_leader - FIRST_PID].name);
 }
 
+void os_remove_socket(const char *name, bool unless_open)
+{
+    fake_trace("unlink %s%s", name, unless_open ? " unless open" : "");
+}
+
 void os_kill_everything(void)
 {
     fake_trace("kill everything");

@@ -67,6 +67,16 @@ static void show_ueventd(char *text)
     arena_free(&devices.arena);
 }
 
+/* A device's path and subsystem on the first line, then a rule: whether that is about it. */
+static void show_sysfs(char *text)
+{
+    struct rc_devices devices = {0};
+    const char *path = next_field(&text, " "), *subsystem = next_line(&text);
+    rc_parse_ueventd(&devices, "ueventd.rc", text, strlen(text), show_diagnostic);
+    printf("%d", devices.rules && rc_sysfs_rule_matches(devices.rules, path, subsystem));
+    arena_free(&devices.arena);
+}
+
 int main(int argc, char **argv)
 {
     for (char header[32]; argc == 2 && fgets(header, sizeof(header), stdin); putchar('\n')) {
@@ -80,6 +90,8 @@ int main(int argc, char **argv)
             show_wildcard(text);
         else if (equal(argv[1], "fstab"))
             show_fstab(text);
+        else if (equal(argv[1], "sysfs"))
+            show_sysfs(text);
         else
             show_ueventd(text);
         free(text);

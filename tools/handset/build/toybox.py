@@ -19,6 +19,23 @@ SELINUX = (
 )
 # init's toolbox has the first two; the rest need libcrypt.
 REMOVED = ("REBOOT", "RESTORECON", "LOGIN", "MKPASSWD", "PASSWD", "SU")
+# Where toybox reads a pattern otherwise than GNU does, and misses lines without a word: a file, a
+# piece of it, and what takes its place. Its grep compares what it takes for plain text by itself.
+_GREP, _SED = "toys/posix/grep.c", "toys/posix/sed.c"
+_REPAIRS = (
+    # In a basic expression, a backslash makes these operators.
+    (_GREP, "if (!FLAG(E) && *s=='(') break;", 'if (!FLAG(E) && strchr("()|+?{", *s)) break;'),
+    # Plain text is looked up by its first character, which must not be a wildcard.
+    (_GREP, "if ('.'!=*s && !FLAG(F)", "if ('.'!=s['^'==*s] && !FLAG(F)"),
+    # With -F, a final dollar is no anchor.
+    (_GREP, "if (pp[ii] && (pp[ii]!='$' ||", "if (pp[ii] && (FLAG(F) || pp[ii]!='$' ||"),
+    # Outside brackets, \b is the edge of a word and no backspace.
+    (
+        _SED,
+        "char c = unescape(from[1]);",
+        "char c = from[1]=='b' && !mode ? 0 : unescape(from[1]);",
+    ),
+)
 
 
 def build(platform: Platform, selinux: bool = True) -> Path:
@@ -30,6 +47,7 @@ def build(platform: Platform, selinux: bool = True) -> Path:
     def make(out: Path) -> None:
         processes.require(*toolchain.host_packages(platform.architecture))
         work = shutil.copytree(source, out / ".work", symlinks=True)
+        _repair(work)
         strip = f"{platform.architecture.triplet}-strip"
         env = {"CC": str(compiler), "STRIP": strip, "LDFLAGS": "-Wl,--build-id=none"}
         processes.run(["make", "defconfig"], cwd=work, env=env)
@@ -37,7 +55,14 @@ def build(platform: Platform, selinux: bool = True) -> Path:
         processes.run(["make", "install_flat"], cwd=work, env={**env, "PREFIX": str(out)})
         shutil.rmtree(work)
 
-    return store.cached("toybox", [source, compiler, settings], make)
+    return store.cached("toybox", [source, compiler, settings, _REPAIRS], make)
+
+
+def _repair(source: Path) -> None:
+    for name, faulty, sound in _REPAIRS:
+        text = (source / name).read_text()
+        assert text.count(faulty) == 1, faulty
+        (source / name).write_text(text.replace(faulty, sound))
 
 
 def _configure(config: Path, settings: dict[str, bool]) -> None:

@@ -5,7 +5,7 @@ mounted, labelled and loaded when it runs. What depends on a value unknown befor
 passed over. An error is something that will fail; a warning is something that may.
 """
 
-from handset.check import commands, configuration, own_policy, services, unused_files
+from handset.check import commands, configuration, own_policy, services, system_scripts, unused_files
 from handset.check.findings import Findings
 from handset.check.guest import Guest
 from handset.host.errors import Diagnostic
@@ -18,12 +18,14 @@ def run(blueprint: Blueprint, permissive: bool = False) -> list[Diagnostic]:
     findings = Findings(blueprint)
     guest, timeline = Guest(blueprint, findings, permissive), Timeline(blueprint.script)
     configuration.check(guest, timeline)
-    for command in timeline.commands():
+    for command in timeline.commands(guest.files.has_system):
         commands.play(guest, command)
     for service in blueprint.script.services:
         services.start(guest, service)
         for command in service.on_restart():
             commands.play(guest, timeline.expanded(command))
+    system_scripts.check(guest, timeline)
     found = [*blueprint.script.diagnostics, *blueprint.policy.warnings, *findings.all()]
+    found = system_scripts.softened(guest, found)
     found += [*unused_files.find(blueprint), *own_policy.find(blueprint)]
     return sorted(dict.fromkeys(found), key=lambda diagnostic: diagnostic.location)

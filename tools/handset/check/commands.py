@@ -7,7 +7,7 @@ from handset.check import file_commands, labelling, mounting, services
 from handset.check.guest import Guest, need
 from handset.host.errors import did_you_mean
 from handset.model.labels import type_of
-from handset.model.script import Service, Statement
+from handset.model.script import Statement
 from handset.model.timeline import is_known
 
 _OWN_CONTEXT = re.compile(r"/proc/(1|self|thread-self)/attr/current")
@@ -88,9 +88,12 @@ def _service(guest: Guest, command: Statement, verb: str | None = None) -> None:
     name, script = command.args[-1], guest.blueprint.script
     service = script.service(name)
     if service is None:
-        hint = did_you_mean(name, (s.name for s in script.services))
+        hint = did_you_mean(name, (s.name for s in script.services)) if guest.may_search() else ""
         hint = hint or f"define it: service {name} /system/bin/{name}"
         guest.findings.error(command.location, f"there is no service {name}", hint)
+    elif service.from_system and not guest.files.has_system():
+        message = f"there is no service {name} yet: init reads its file once /system is mounted"
+        guest.findings.error(command.location, message, "use `on post-fs` or a later event")
     elif (verb or command.keyword) in ("start", "exec_start", "restart"):
         if "--only-if-running" not in command.args:
             services.start(guest, service, command.location)
@@ -110,14 +113,10 @@ def _export(guest: Guest, command: Statement) -> None:
 
 
 def _class_start(guest: Guest, command: Statement) -> None:
-    for service in guest.blueprint.script.services:
-        if command.args[0] in classes_of(service) and not service.option("disabled"):
+    for service in guest.blueprint.script.classes.get(command.args[0], ()):
+        is_known_yet = guest.files.has_system() or not service.from_system
+        if is_known_yet and not service.option("disabled"):
             services.start(guest, service, command.location)
-
-
-def classes_of(service: Service) -> tuple[str, ...]:
-    option = service.option("class")
-    return option.args if option else ("default",)
 
 
 _PLAYERS: dict[str, Callable[[Guest, Statement], None]] = {

@@ -1,6 +1,6 @@
 """What can be told without playing the script: idle sections, and the files that init reads."""
 
-from handset.check.commands import classes_of
+from handset.check import device_rules, unread_scripts
 from handset.check.guest import Guest
 from handset.host.errors import Location, did_you_mean
 from handset.host.text import read_text
@@ -13,7 +13,8 @@ from handset.selinux import property_contexts
 def check(guest: Guest, timeline: Timeline) -> None:
     _check_events(guest, timeline)
     _check_classes(guest)
-    _check_node_owners(guest)
+    device_rules.check(guest)
+    unread_scripts.check(guest)
     if guest.has_selinux:
         _check_loadpolicy(guest)
         _check_property_contexts(guest)
@@ -24,7 +25,8 @@ def _check_events(guest: Guest, timeline: Timeline) -> None:
     raised = timeline.raised
     for action in guest.blueprint.script.actions if is_known(*raised) else ():
         if action.event and action.event not in raised:
-            hint = did_you_mean(action.event, raised) or f"raise it with `trigger {action.event}`"
+            hint = did_you_mean(action.event, raised) if guest.may_search() else ""
+            hint = hint or f"raise it with `trigger {action.event}`"
             guest.findings.warning(action.location, f"nothing triggers {action.event}", hint)
 
 
@@ -34,22 +36,12 @@ def _check_classes(guest: Guest) -> None:
     named = {command.args[-1] for command in script.commands("start", "exec_start", "setprop")}
     for service in script.services if is_known(*started) else ():
         option = service.option("class")
-        idle = not (started & {*classes_of(service)} or service.name in named)
+        idle = not (started & {*service.classes} or service.name in named)
         if option and idle and not service.option("disabled"):
             message = f"nothing starts the class {option.args[0]}, so {service.name} will not run"
-            hint = did_you_mean(option.args[0], started)
+            hint = did_you_mean(option.args[0], started) if guest.may_search() else ""
             hint = hint or f"add `class_start {option.args[0]}` to `on boot`"
             guest.findings.warning(option.location, message, hint)
-
-
-def _check_node_owners(guest: Guest) -> None:
-    entry = guest.blueprint.tree.find("/ueventd.rc")
-    if entry and entry.source:
-        for number, line in enumerate(read_text(entry.source).split("\n"), 1):
-            words = line.partition("#")[0].split()
-            if len(words) == 4 and words[0].startswith("/dev/"):
-                guest.account(Location(entry.source, number), "user", words[2])
-                guest.account(Location(entry.source, number), "group", words[3])
 
 
 def _check_loadpolicy(guest: Guest) -> None:

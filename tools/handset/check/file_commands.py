@@ -15,13 +15,13 @@ def _mkdir(guest: Guest, command: Statement) -> None:
     path = guest.files.tree.resolve(command.args[0], follow_last=False)
     _owner(guest, command.location, *command.args[2:4])
     if path not in guest.files.tree.entries:
-        _create(guest, command.location, path, Entry("dir", 0o755))
+        create(guest, command.location, path, Entry("dir", 0o755))
 
 
 def _symlink(guest: Guest, command: Statement) -> None:
     path = guest.files.tree.resolve(command.args[1], follow_last=False)
     if path not in guest.files.tree.entries:
-        _create(guest, command.location, path, Entry("symlink", 0o777, target=command.args[0]))
+        create(guest, command.location, path, Entry("symlink", 0o777, target=command.args[0]))
 
 
 def _write(guest: Guest, command: Statement) -> None:
@@ -69,7 +69,7 @@ def _fill(guest: Guest, location: Location, written: str, entry: Entry) -> None:
     path = files.tree.resolve(written, follow_last=False)
     old, fs_type = files.tree.entries.get(path), files.mount_of(path).fs_type
     if old is None and files.is_modelled(path):
-        _create(guest, location, path, entry)
+        create(guest, location, path, entry)
     elif (old or fs_type in ("proc", "sysfs")) and _is_changeable(guest, location, path):
         if old and old.kind == "file":
             files.tree.entries[path] = replace(old, source=entry.source, content=entry.content)
@@ -77,7 +77,7 @@ def _fill(guest: Guest, location: Location, written: str, entry: Entry) -> None:
         guest.require(location, f"init cannot write {path}", needs, severity="warning")
 
 
-def _create(guest: Guest, location: Location, path: str, entry: Entry) -> None:
+def create(guest: Guest, location: Location, path: str, entry: Entry) -> None:
     files, parent, cls = guest.files, posixpath.dirname(path), KIND_OF[entry.kind]
     if not _is_changeable(guest, location, path):
         return

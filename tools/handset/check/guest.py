@@ -8,6 +8,7 @@ from handset.explain.remedy import Access
 from handset.host.errors import HandsetError, Location, did_you_mean
 from handset.model.file_labels import FileLabels
 from handset.model.labels import type_of
+from handset.model.layer import Kind
 from handset.model.namespace import Namespace
 from handset.model.timeline import is_known
 from handset.policy.blueprint import POLICY, Blueprint
@@ -15,6 +16,7 @@ from handset.selinux.query import OBJECT_ROLE, Policy
 
 _KERNEL = "kernel_t"
 _ACCOUNT_FILES = {"user": "/passwd", "group": "/group"}
+_MAX_SEARCHES = 50
 
 
 def need(
@@ -46,7 +48,15 @@ class Guest:
         self.started: set[str] = set()
         self.exported: dict[str, str] = {}
         self.accounts = {kind: self._read_ids(path) for kind, path in _ACCOUNT_FILES.items()}
+        self._searches = 0
+        self.only_warned: set[Location] = set()  # lines whose errors must not stop the build
         self.is_permissive = permissive and blueprint.device.variant != "user"
+
+    @property
+    def is_of_first_release(self) -> bool:
+        """Whether that release, which knew none of these keys, could have built the device."""
+        own = next(layer for layer in self.blueprint.device.layers if layer.kind is Kind.DEVICE)
+        return not (own.settings and {"board", "features", "suite"} & own.settings.values.keys())
 
     def require(
         self,
@@ -90,7 +100,9 @@ class Guest:
             return None
         return context
 
-    def account(self, location: Location, kind: str, name: str) -> int | None:
+    def account(
+        self, location: Location, kind: str, name: str, severity: Severity = "error"
+    ) -> int | None:
         """The id of a user or group; reports an unknown one."""
         known = self.accounts[kind]
         if name.isascii() and name.isdigit():
@@ -98,10 +110,15 @@ class Guest:
         if name not in known and is_known(name):
             settings = Location(self.blueprint.device.folder / "device.toml")
             add = f"add it under [{kind}s] in {settings}"
-            close = did_you_mean(name, known)
+            close = did_you_mean(name, known) if self.may_search() else ""
             hint = f"{close} If not, {add}" if close else add
-            self.findings.error(location, f"unknown {kind} {name}", hint)
+            self.findings.add(severity, location, f"unknown {kind} {name}", hint)
         return known.get(name)
+
+    def may_search(self) -> bool:
+        """A search for what was meant reads all names, so only the first faults get one."""
+        self._searches += 1
+        return self._searches <= _MAX_SEARCHES
 
     def unmounted_hint(self, point: str, otherwise: str) -> str:
         """For what comes before its file system is mounted."""
@@ -112,14 +129,16 @@ class Guest:
     def missing_hint(self, path: str) -> str:
         """For a file that is not in the image."""
         name = posixpath.basename(path)
+        overlay = path[1:] if path.startswith(("/system/", "/data/")) else f"root{path}"
+        put = f"put it at {Location(self.blueprint.device.folder / overlay)}"
+        put += ", or add its package to device.toml"
+        if not self.may_search():
+            return put
         entries = self.files.tree.entries
         elsewhere = [p for p in entries if posixpath.basename(p) == name and p != path]
         if elsewhere:
             return f"did you mean {elsewhere[0]}?"
         siblings = {posixpath.basename(p): p for p in self.files.siblings(path)}
-        overlay = path[1:] if path.startswith(("/system/", "/data/")) else f"root{path}"
-        put = f"put it at {Location(self.blueprint.device.folder / overlay)}"
-        put += ", or add its package to device.toml"
         close = did_you_mean(name, siblings)
         return f"{close} If not, {put}" if close else put
 
@@ -160,7 +179,6 @@ class Guest:
         return None
 
     def _unknown_type_hint(self, name: str, of_process: bool) -> str:
-        kind = self.policy.expand("domain" if of_process else "file_type") or self.policy.types
         stem = name.removesuffix("_t")
         declaration = f"daemon_domain({stem})" if of_process else f"type {name}, file_type;"
         if self.policy.has_type(f"{name}_t") and name.endswith("_t"):
@@ -168,6 +186,9 @@ class Guest:
         declare = f"add to {self._te_file(name)}: {declaration}"
         if of_process and not name.endswith("_t"):
             declare += f", and write {name}_t here"
+        if not self.may_search():
+            return declare
+        kind = self.policy.expand("domain" if of_process else "file_type") or self.policy.types
         # Without the ending that all types share, only a true likeness counts.
         close = did_you_mean(stem, (known.removesuffix("_t") for known in sorted(kind)))
         return f"{close.removesuffix('?')}_t? If not, {declare}" if close else declare

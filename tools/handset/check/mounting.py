@@ -1,23 +1,60 @@
 """mount, mount_all and umount."""
 
+from handset.check import file_commands
 from handset.check.guest import Guest, need
 from handset.host.errors import Location, did_you_mean
 from handset.model import mounts
 from handset.model.labels import GENFS_PREFIX
 from handset.model.mounts import Mount
 from handset.model.script import Statement
+from handset.model.tree import Entry
 
 PATH_LABELLED_TYPES = ("jffs2", "squashfs", "ubifs")
 _CONTEXT_OPTIONS = ("context", "fscontext", "defcontext", "rootcontext")
 
 
 def _mount(guest: Guest, command: Statement) -> None:
-    for mount in mounts.made_by(command, guest.files.tree):
+    if mount := mounts.made_by(command, guest.files.tree):
+        _play(guest, mount)
+
+
+def _mount_all(guest: Guest, command: Statement) -> None:
+    if not _can_read_fstab(guest, command):
+        return
+    for entry, mount in guest.files.mounts_of_fstab(command, guest.blueprint.script):
+        for path in guest.files.missing_folders(mount.point) if entry.makes_target else ():
+            file_commands.create(guest, mount.location, path, Entry("dir", 0o755))
+        if not entry.supported:
+            # The parser has warned. Judging the rest without the mount would only add noise.
+            guest.files.mount(mount)
+            continue
+        if entry.may_fail or (command.fstab not in command.args and guest.is_of_first_release):
+            guest.only_warned.add(mount.location)
         _play(guest, mount)
 
 
 def _umount(guest: Guest, command: Statement) -> None:
     guest.files.unmount(guest.files.tree.resolve(command.args[0]))
+
+
+def _can_read_fstab(guest: Guest, command: Statement) -> bool:
+    files, at, written = guest.files, command.location, command.fstab
+    path = files.tree.resolve(written)
+    if image := files.awaited_image(path):
+        hint = guest.unmounted_hint(image, "move this line to `on post-fs`, or the file to root/")
+        guest.findings.warning(at, f"{written} is read before {image} is mounted", hint)
+    elif path not in files.tree.entries:
+        if files.is_fixed(path):
+            guest.findings.warning(at, f"{written} is not in the image", guest.missing_hint(path))
+    elif files.tree.entries[path].kind == "file":
+        needs = [need(guest.init, guest.labels.actual(path), "file", "open read")]
+        guest.require(at, f"init cannot read {written}", needs, severity="warning")
+        return True
+    return False
+
+
+def _reads_fstab(guest: Guest, command: Statement) -> None:
+    _can_read_fstab(guest, command)
 
 
 def _play(guest: Guest, mount: Mount) -> None:
@@ -80,4 +117,10 @@ def _check_permissions(guest: Guest, mount: Mount) -> None:
     guest.require(mount.location, f"init cannot mount {mount.point}", needs)
 
 
-PLAYERS = {"mount": _mount, "mount_all": _mount, "umount": _umount}
+PLAYERS = {
+    "mount": _mount,
+    "mount_all": _mount_all,
+    "swapon_all": _reads_fstab,
+    "umount": _umount,
+    "umount_all": _reads_fstab,
+}

@@ -81,6 +81,8 @@ def _apart_from_layers(path: Path, in_use: list[Path], hint: str) -> Iterator[Di
 def _top_hint(path: Path, layer: Layer, known: list[str]) -> str:
     if sources.is_source(Path(path.name), layer.kind):
         return f"move it into {Location(layer.sepolicy)}"
+    if "ueventd" in path.name or path.name.startswith("fstab"):
+        return f"move it into {Location(layer.folder / 'root')}"
     if path.suffix == ".rc":
         return f"move it into {Location(layer.folder / 'root/init.d')}"
     return did_you_mean(path.name, known) or "move it out, or begin its name with a dot"

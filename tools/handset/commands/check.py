@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="FILE",
-        help="only parse these rc files, each by itself; needs no device",
+        help="only parse these rc, ueventd or fstab files, each by itself; needs no device",
     )
     json_output.add_argument(parser)
 

@@ -1,5 +1,6 @@
 """Names the feature that has what an error misses, if the device lacks that feature."""
 
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,11 +21,15 @@ _DAEMON = re.compile(r"(?m)^daemon_domain\((\w+)\)")
 
 
 def hinted(diagnostics: Iterable[Diagnostic], device: Device) -> list[Diagnostic]:
+    @functools.cache
+    def absent() -> list[tuple[Feature, set[str]]]:
+        return [(f, _names_in(f)) for f in features.ours() if f not in device.features]
+
     def with_hint(diagnostic: Diagnostic) -> Diagnostic:
         if found := _MISSED.search(diagnostic.message):
             name = "".join(found.groups(""))
-            for feature in features.ours():
-                if feature not in device.features and name in _names_in(feature):
+            for feature, names in absent():
+                if name in names:
                     settings = Location(device.folder / "device.toml")
                     add = f'add "{feature.name}" to features in {settings}'
                     hint = f"the feature {feature.name} has it: {add}"

@@ -1,13 +1,13 @@
 """A mounted file system, and the way in which its files get their labels."""
 
 import enum
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from handset.host.errors import Location
 from handset.model.labels import KIND_FLAGS
-from handset.model.script import Statement
+from handset.model.script import FstabEntry, Statement
 from handset.model.tree import Tree
 
 _KEEP_LABELS = ("rootfs", "tmpfs", "ramfs", "devtmpfs", "ext2", "ext4", "f2fs")
@@ -33,6 +33,7 @@ class Mount:
     fs_type: str
     options: tuple[str, ...]
     location: Location
+    source: str = ""
 
     def option(self, key: str) -> str | None:
         values = [o.partition("=")[2] for o in self.options if o.startswith(f"{key}=")]
@@ -71,31 +72,40 @@ class Mount:
     def is_read_only(self) -> bool:
         return "ro" in self.options or self.fs_type in _READ_ONLY
 
+    def is_same_as(self, other: "Mount") -> bool:
+        """Whether `mount_all` finds this mounted, with `other` on its point."""
+        has_storage = bool(re.search("[/@:]", self.source)) or self.fs_type == "ubifs"
+        return (
+            self.fs_type == other.fs_type
+            and (self.source == other.source or not has_storage)
+            and bool(other.context or not self.context)
+            and not (self.is_bind or "remount" in self.options)
+        )
+
     @property
     def is_bind(self) -> bool:
         return "bind" in self.options or "rbind" in self.options
 
 
-def made_by(command: Statement, tree: Tree) -> Iterator[Mount]:
-    """The mounts of a `mount` or `mount_all`."""
-    if command.keyword == "mount_all":
-        for path in command.args:
-            yield from _read_fstab(tree, path)
-    elif len(command.args) >= 3:
-        fs_type, _, point, *rest = command.args
-        options = tuple(",".join(rest).split(","))
-        if _PROPAGATION.isdisjoint(options):
-            yield Mount(tree.resolve(point), fs_type, options, command.location)
+def made_by(command: Statement, tree: Tree) -> Mount | None:
+    """The mount of a `mount` command."""
+    fs_type, source, point, *rest = command.args
+    options = tuple(",".join(rest).split(","))
+    if _PROPAGATION.isdisjoint(options):
+        return Mount(tree.resolve(point), fs_type, options, command.location, source)
+    return None
 
 
-def _read_fstab(tree: Tree, path: str) -> Iterator[Mount]:
-    entry = tree.find(path)
-    if entry is None or entry.kind != "file":
-        return
-    for number, line in enumerate(entry.read().decode("utf-8-sig", "replace").split("\n"), 1):
-        words = line.split()
-        if len(words) >= 4 and not words[0].startswith("#") and words[1].startswith("/"):
-            location = Location(entry.source or Path(path), number)
-            mount = Mount(tree.resolve(words[1]), words[2], tuple(words[3].split(",")), location)
-            if mount.fs_type != "swap" and mount.point != "/" and "noauto" not in mount.options:
-                yield mount
+def selected_by(command: Statement, entries: Iterable[FstabEntry]) -> list[FstabEntry]:
+    """The lines that a `mount_all` or `umount_all` is about (init/linux/mount_all.c)."""
+    return [
+        entry
+        for entry in entries
+        if entry.fs_type != "swap"
+        and ("--early" if entry.late else "--late") not in command.args
+        and (
+            entry.fs_type != "none"
+            or "bind" in entry.options
+            or _PROPAGATION.isdisjoint(entry.options)
+        )
+    ]

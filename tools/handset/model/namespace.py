@@ -7,13 +7,14 @@ file_labels.py tells which label each path then has.
 import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from itertools import groupby
+from pathlib import Path, PurePosixPath
 
 from handset.host.errors import Location
 from handset.model import mounts
 from handset.model.labels import is_below
 from handset.model.mounts import Labelling, Mount
-from handset.model.script import Script, Statement
+from handset.model.script import FstabEntry, Script, Statement
 from handset.model.timeline import Timeline, is_known
 from handset.model.tree import Entry, Tree
 
@@ -52,19 +53,24 @@ class Namespace:
         booted = cls(tree)
         for point, (fs_type, location) in by_daemons.items():
             booted.mount(Mount(booted.tree.resolve(point), fs_type, (), location))
-        for command in Timeline(script).commands():
-            booted._play(command)
+        for command in Timeline(script).commands(booted.has_system):
+            booted._play(command, script)
         options = (option for service in script.services for option in service.options)
         booted.sockets = {f"{SOCKETS}/{o.args[0]}" for o in options if o.keyword == "socket"}
         return booted
 
-    def _play(self, command: Statement) -> None:
+    def _play(self, command: Statement, script: Script) -> None:
         def place(path: str) -> str:
             return self.tree.resolve(path, follow_last=False)
 
         match command.words:
-            case "mount" | "mount_all", *_:
-                for mount in mounts.made_by(command, self.tree):
+            case "mount", *_:
+                if (mount := mounts.made_by(command, self.tree)) and not mount.is_bind:
+                    self.mount(mount)
+            case "mount_all", *_:
+                for entry, mount in self.mounts_of_fstab(command, script):
+                    for path in self.missing_folders(mount.point) if entry.makes_target else ():
+                        self.make(path, Entry("dir", 0o755))
                     if not mount.is_bind:
                         self.mount(mount)
             case "mkdir", path, *_ if is_known(path):
@@ -77,6 +83,38 @@ class Namespace:
                 for _, paths in self.named_by_restorecon(command):
                     for path in paths:
                         self.restore(path)
+
+    def mounts_of_fstab(
+        self, command: Statement, script: Script
+    ) -> Iterator[tuple[FstabEntry, Mount]]:
+        """What a `mount_all` does. Each mount must be made before the next is asked for."""
+        file = self.tree.find(command.fstab)
+        if file is None or file.source is None:
+            return
+        entries = mounts.selected_by(command, script.fstabs.get(file.source, ()))
+        for target, group in groupby(entries, key=lambda entry: entry.target):
+            point, alternatives = self.tree.resolve(target), list(group)
+            old = self.mounts.get(point)
+            # init takes the first that works, which only the boot can tell.
+            for entry in alternatives:
+                location = Location(file.source, entry.line)
+                mount = Mount(point, entry.fs_type, entry.options, location, entry.source)
+                if old and mount.is_same_as(old):
+                    flags = (option for option in entry.options if "=" not in option)
+                    yield entry, replace(mount, options=("remount", *old.options, *flags))
+                    break
+                yield (
+                    replace(entry, may_fail=entry.may_fail or entry is not alternatives[-1]),
+                    mount,
+                )
+
+    def missing_folders(self, path: str) -> list[str]:
+        """What `mkdir -p` would make, parents first."""
+        folders = [path, *map(str, PurePosixPath(path).parents)][::-1]
+        return [folder for folder in folders if folder not in self.tree.entries]
+
+    def has_system(self) -> bool:
+        return "/system" in self.mounts
 
     def mount_of(self, path: str) -> Mount:
         while path not in self.mounts and path.startswith("/") and path.strip("/"):
@@ -127,7 +165,11 @@ class Namespace:
         for written in (word for word in command.args if not word.startswith("--")):
             top = self.tree.resolve(written, follow_last=False)
             below = [path for path, _ in self.tree.below(top)] if recursive else []
-            yield top, [top, *(p for p in below if self.mount_of(p) == self.mount_of(top))]
+            if "--cross-filesystems" in command.args:
+                below = [path for path in below if not self.awaited_image(path)]
+            else:
+                below = [path for path in below if self.mount_of(path) == self.mount_of(top)]
+            yield top, [top, *below]
 
     def restore(self, path: str) -> None:
         self.chosen.pop(path, None)

@@ -1,11 +1,17 @@
-"""The boot script with all that it imports, as values."""
+"""The boot script with all that it imports, and the other files that init parses, as values."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from handset.host.errors import Diagnostic, Location
 
 BOOT_SCRIPT = "/init.rc"
+SYSTEM_SCRIPTS = "/system/etc/init"  # read once /system is mounted
+DEVICE_RULES = "/ueventd.rc"
+DEFAULT_FSTAB = "/etc/fstab"
+FSTAB_COMMANDS = ("mount_all", "swapon_all", "umount_all")
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,11 @@ class Statement:
     def args(self) -> tuple[str, ...]:
         return self.words[1:]
 
+    @property
+    def fstab(self) -> str:
+        """The file that one of FSTAB_COMMANDS reads."""
+        return next((a for a in self.args[:1] if a not in ("--early", "--late")), DEFAULT_FSTAB)
+
 
 @dataclass(frozen=True)
 class Action:
@@ -30,6 +41,7 @@ class Action:
     event: str
     conditions: Mapping[str, str]
     commands: tuple[Statement, ...]
+    from_system: bool = False  # init knows it only once /system is mounted
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,7 @@ class Service:
     args: tuple[str, ...]
     valid: bool
     options: tuple[Statement, ...]
+    from_system: bool = False
 
     @property
     def program(self) -> str:
@@ -51,6 +64,11 @@ class Service:
     @property
     def context(self) -> Statement | None:
         return self.option("context", "seclabel")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        option = self.option("class")
+        return option.args if option else ("default",)
 
     @classmethod
     def of_exec(cls, command: Statement) -> "Service | None":
@@ -69,18 +87,61 @@ class Service:
 
 
 @dataclass(frozen=True)
+class DeviceRule:
+    """A line of ueventd.rc."""
+
+    location: Location
+    pattern: str
+    attribute: str | None  # for /sys
+    user: str
+    group: str
+
+
+@dataclass(frozen=True)
+class FstabEntry:
+    """A line that init acts on. `options` has the flags that are left in force, then the rest."""
+
+    line: int
+    source: str
+    target: str
+    fs_type: str
+    options: tuple[str, ...]
+    late: bool
+    may_fail: bool
+    makes_target: bool
+    supported: bool
+
+
+@dataclass(frozen=True)
 class Script:
     actions: tuple[Action, ...] = ()
     services: tuple[Service, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     constants: Mapping[str, str] = field(default_factory=dict)  # properties that the build fixes
+    files: frozenset[str] = frozenset()  # the guest's paths of the rc files that init reads
+    system_files: frozenset[str] = frozenset()  # those of them that it reads with SYSTEM_SCRIPTS
+    device_rules: tuple[DeviceRule, ...] = ()
+    fstabs: Mapping[Path, tuple[FstabEntry, ...]] = field(default_factory=dict)  # by host file
 
     def commands(self, *keywords: str) -> Iterator[Statement]:
         for action in self.actions:
             yield from (c for c in action.commands if not keywords or c.keyword in keywords)
 
     def service(self, name: str) -> Service | None:
-        return next((service for service in self.services if service.name == name), None)
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Service]:
+        return {service.name: service for service in self.services}
+
+    @cached_property
+    def classes(self) -> dict[str, list[Service]]:
+        """The services of each."""
+        members: dict[str, list[Service]] = {}
+        for service in self.services:
+            for name in service.classes:
+                members.setdefault(name, []).append(service)
+        return members
 
     def programs(self) -> list[Service]:
         """All that init can start: the services, and each `exec`."""

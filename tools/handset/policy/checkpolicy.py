@@ -50,6 +50,10 @@ def compile_conf(lines: list[Line], conf: Path, binary: Path) -> None:
     raise SourceErrors(list(dict.fromkeys(errors)))
 
 
+def write_conf(lines: list[Line], conf: Path) -> None:
+    conf.write_text(_Conf(lines).text, encoding="utf-8")
+
+
 def without_neverallows(lines: list[Line], kept: Container[int] = ()) -> list[Line]:
     """Less those on one line, but for the indices in `kept`. They take most of a compile's time."""
     return [

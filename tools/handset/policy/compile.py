@@ -13,7 +13,7 @@ from handset.model.labels import Labels
 from handset.model.mounts import Mount
 from handset.model.namespace import Namespace
 from handset.model.script import Script
-from handset.policy import checkpolicy, entrypoints, idle_prefixes, loopholes, macros, neverallows
+from handset.policy import checkpolicy, entrypoints, idle_prefixes, loopholes, macros, neverallows, shields
 from handset.policy.entrypoints import EntryPoint, Start
 from handset.policy.macros import Line
 from handset.policy.merge import Merge, merge
@@ -28,6 +28,7 @@ from handset.selinux.cil import Listing
 JOINED_FILES = ("property_contexts", "service_contexts", "seapp_contexts")
 
 _CODE = [paths.PACKAGE / name for name in ("model", "policy", "selinux")]
+_MANY_SHIELDS = 200  # from here on, one more draft costs less than checking each
 _CONTEXT = re.compile(r"\w+:\w+:([\w.-]+)")
 _PORTS = re.compile(r"portcon\s+\w+\s+(\d+)(?:\s*-\s*(\d+))?\s+\S+$")
 
@@ -162,7 +163,11 @@ def _build(inputs: _Inputs, out: Path) -> None:
         labels, joined["property_contexts"] = refined.labels, refined.property_contexts
         lines = _insert_before("user", refined.with_wider_neverallows(lines), refined.te)
     lines = _insert_before("portcon", lines, PathRules(namespace).genfscon(labels))
-    checkpolicy.compile_conf(lines, conf, binary)
+    if shields.count(lines) > _MANY_SHIELDS:
+        checkpolicy.compile_conf(shields.without_those_that_hold(lines, draft(lines)), conf, binary)
+        checkpolicy.write_conf(lines, conf)  # `why` tries its proposals against all of them
+    else:
+        checkpolicy.compile_conf(lines, conf, binary)
     if refined:
         cil.write_binary(refined.statements(Listing.read(binary)), binary)
 

@@ -17,7 +17,7 @@ from handset.model.namespace import Namespace
 from handset.model.script import Service
 from handset.model.tree import Tree
 from handset.policy.macros import Line
-from handset.selinux.cil import Listing
+from handset.selinux.cil import Allow, Listing, Transition
 from handset.selinux.query import braced
 
 _INIT = "init_t"
@@ -133,6 +133,17 @@ class _Writer:
         self._labels = labels
         self._policy = policy
         self._allows = [a for a in policy.allows() if a.tclass in ("file", "filesystem")]
+        # Indexed once, since each program asks.
+        self._entering: dict[str, set[str]] = defaultdict(set)
+        for allow in (a for a in self._allows if "entrypoint" in a.permissions):
+            self._entering[allow.target].add(allow.source)
+        self._rules_by_type: dict[str, list[Rule]] = defaultdict(list)
+        for rule in labels.rules:
+            self._rules_by_type[policy.actual(rule.type or "")].append(rule)
+        self._transitions: dict[str, list[tuple[Transition, str]]] = defaultdict(list)
+        for pair in (pair for pair in policy.transitions() if pair[0].tclass == "process"):
+            self._transitions[pair[0].target].append(pair)
+        self._allows_about: dict[str, list[Allow]] = {}
         self._taken = policy.types | policy.aliases.keys() | policy.attributes
 
     def can_enter(self, domain: str | None) -> bool:
@@ -167,15 +178,12 @@ class _Writer:
         """The program is alone with its label, or the policy has made that an entry point."""
         if rule.scope is Scope.EXACT and self._rules_with(label) == [rule]:
             return True
-        names = self._policy.names_of(label)
-        entering = {
-            a.source for a in self._allows if a.target in names and "entrypoint" in a.permissions
-        }
+        entering = {s for name in self._policy.names_of(label) for s in self._entering[name]}
         domains = [self._policy.actual(s.domain or "") for s in starts if self.can_enter(s.domain)]
         return all(self._policy.names_of(domain) & entering for domain in domains)
 
     def _rules_with(self, label: str) -> list[Rule]:
-        return [r for r in self._labels.rules if self._policy.actual(r.type or "") == label]
+        return self._rules_by_type[label]
 
     def _own_exec_type(self, start: Start, all_starts: list[Start]) -> str | None:
         """foo_exec_t leads init into foo_t unasked, so it suits only a program of foo alone."""
@@ -200,17 +208,18 @@ class _Writer:
         if _COMMANDS in old_names:
             yield f"typeattribute {new} {_COMMANDS};"
         lost = old_names - {"file_type", "exec_type", _COMMANDS}
-        for rule in self._allows:
+        if old not in self._allows_about:
+            self._allows_about[old] = [a for a in self._allows if {a.source, a.target} & lost]
+        for rule in self._allows_about[old]:
             if rule.tclass == "filesystem" and rule.source in lost:
                 yield _when(rule.condition, f"allow {new} {rule.target}:filesystem associate;")
             elif rule.tclass == "file" and rule.target in lost and rule.permissions & _INHERITED:
                 kept = braced(rule.permissions & _INHERITED)
                 yield _when(rule.condition, f"allow {rule.source} {new}:file {kept};")
 
-        transitions = [pair for pair in self._policy.transitions() if pair[0].tclass == "process"]
-        settled = {t.source for t, _ in transitions if t.target == new}
-        for t, condition in transitions:
-            if t.target == old and t.source not in settled:
+        settled = {t.source for t, _ in self._transitions[new]}
+        for t, condition in self._transitions[old]:
+            if t.source not in settled:
                 yield _when(condition, f"type_transition {t.source} {new}:process {t.result};")
         roles = [s for s in self._policy.all("roletransition") if s[3] == "process"]
         settled = {role for _, role, target, _, _ in roles if target == new}
