@@ -1,16 +1,20 @@
 /* The audit's probe: stands in for a subverted daemon, as root in that daemon's domain.
  *
- * Usage: probe NAME ACTION[:TARGET]...
+ * Usage: probe NAME FIRST ACTION[:TARGET]...
  * Each word is one trial, made of plain system calls and harmless if it succeeds. The probe prints
- * one line: "probe NAME:", then each trial's errno, or 0. During trial N it calls itself trial-N,
- * which the kernel copies into any AVC record. */
+ * one line: "probe NAME FIRST:", then each trial's errno, or 0. Trials are numbered from FIRST.
+ * During trial N it calls itself trial-N, which the kernel copies into any AVC record. */
+#include "cmd/property_client.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -24,7 +28,8 @@
 enum {
     PAGE_BYTES = 4096,
     MEMORY_MAJOR = 1,
-    MEMORY_MINOR = 1
+    MEMORY_MINOR = 1,
+    MAP_BLOCK = 1 /* FIBMAP; its header clashes with <sys/mount.h> */
 };
 
 static char contents[2 << 20];
@@ -61,6 +66,59 @@ static int try_write(const char *path)
 {
     int fd = open(path, O_WRONLY | O_NONBLOCK);
     return outcome_and_close(fd, fd);
+}
+
+static int try_rename(const char *decoy)
+{
+    char moved[PATH_MAX];
+    snprintf(moved, sizeof(moved), "%s-moved", decoy);
+    if (rename(decoy, moved) < 0)
+        return errno;
+    rename(moved, decoy);
+    return 0;
+}
+
+static int try_unlink(const char *decoy)
+{
+    return outcome(unlink(decoy));
+}
+
+/* NAME=VALUE. init asks the policy first, so any other answer than "denied" is a pass. */
+static int try_setprop(const char *setting)
+{
+    char name[64];
+    int length = (int)strcspn(setting, "=");
+    snprintf(name, sizeof(name), "%.*s", length, setting);
+    struct property_answer answer;
+    if (property_request(PROPERTY_SET, name, setting + length + 1, &answer) < 0)
+        return errno;
+    free(answer.text);
+    return answer.result == PROPERTY_DENIED ? EACCES : 0;
+}
+
+/* The next three calls check the capability, and only then find their arguments wrong. */
+static int past(int passed, int error)
+{
+    return error == passed ? 0 : error;
+}
+
+static int try_sys_admin(const char *unused)
+{
+    (void)unused;
+    return past(EINVAL, outcome(syscall(SYS_sethostname, "", -1)));
+}
+
+static int try_sys_boot(const char *unused)
+{
+    (void)unused;
+    return past(EINVAL, outcome(syscall(SYS_reboot, 0, 0, 0, NULL)));
+}
+
+static int try_sys_rawio(const char *unused)
+{
+    (void)unused;
+    int fd = open("/proc/self/stat", O_RDONLY);
+    return fd < 0 ? errno : past(EFAULT, outcome_and_close(ioctl(fd, MAP_BLOCK, NULL), fd));
 }
 
 static int try_mknod(const char *path)
@@ -151,7 +209,7 @@ static int try_port(int (*call)(int, const struct sockaddr *, socklen_t), int ty
     if (fd < 0)
         return errno;
     int error = outcome_and_close(call(fd, (struct sockaddr *)&address, sizeof(address)), fd);
-    return error == passed ? 0 : error;
+    return past(passed, error);
 }
 
 static int try_bind(const char *port)
@@ -173,11 +231,16 @@ static const struct {
     const char *name;
     int (*run)(const char *target);
 } actions[] = {
-    {"bind", try_bind},       {"bind-udp", try_bind_udp}, {"connect", try_connect},
-    {"execmem", try_execmem}, {"mknod", try_mknod},       {"module", try_module},
-    {"mount", try_mount},     {"policy", try_policy},     {"ptrace", try_ptrace},
-    {"read", try_read},       {"run", try_run},           {"setenforce", try_setenforce},
-    {"signal", try_signal},   {"write", try_write},
+    {"bind", try_bind},         {"bind-udp", try_bind_udp},
+    {"connect", try_connect},   {"execmem", try_execmem},
+    {"mknod", try_mknod},       {"module", try_module},
+    {"mount", try_mount},       {"policy", try_policy},
+    {"ptrace", try_ptrace},     {"read", try_read},
+    {"run", try_run},           {"setenforce", try_setenforce},
+    {"signal", try_signal},     {"write", try_write},
+    {"rename", try_rename},     {"unlink", try_unlink},
+    {"setprop", try_setprop},   {"sys_admin", try_sys_admin},
+    {"sys_boot", try_sys_boot}, {"sys_rawio", try_sys_rawio},
 };
 
 static int run_trial(char *word)
@@ -194,19 +257,20 @@ static int run_trial(char *word)
 
 int main(int argc, char **argv)
 {
-    if (argc < 2) {
-        fputs("usage: probe NAME ACTION[:TARGET]...\n", stderr);
+    if (argc < 3) {
+        fputs("usage: probe NAME FIRST ACTION[:TARGET]...\n", stderr);
         return 2;
     }
 
     /* One write, which is one record in the kernel's log. */
     char line[960];
-    size_t used = (size_t)snprintf(line, sizeof(line), "probe %.100s:", argv[1]);
-    for (int trial = 0; trial + 2 < argc && used + sizeof(" 4095\n") < sizeof(line); trial++) {
+    int first = atoi(argv[2]);
+    size_t used = (size_t)snprintf(line, sizeof(line), "probe %.100s %d:", argv[1], first);
+    for (int trial = 0; trial + 3 < argc && used + sizeof(" 4095\n") < sizeof(line); trial++) {
         char name[32];
-        snprintf(name, sizeof(name), "trial-%d", trial);
+        snprintf(name, sizeof(name), "trial-%d", first + trial);
         prctl(PR_SET_NAME, name);
-        used += (size_t)sprintf(line + used, " %d", run_trial(argv[trial + 2]));
+        used += (size_t)sprintf(line + used, " %d", run_trial(argv[trial + 3]));
     }
     line[used++] = '\n';
     return write(STDOUT_FILENO, line, used) < 0;

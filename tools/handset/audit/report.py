@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from handset.audit.attempts import ATTEMPTS
-from handset.audit.exceptions import FILE_NAME
+from handset.audit.results import Problem, Results, describe
 from handset.audit.verdicts import Cell, Verdict
 
 WIDTH = 100
@@ -19,7 +19,25 @@ LEGEND = {
 }
 
 
-def table(cells: Sequence[Cell]) -> str:
+def text(results: Results) -> str:
+    notes = [f"{sum(results.survivors.values())} daemons ran on through the probes."]
+    if results.afterwards and not results.afterwards.status:
+        notes.append(describe(results.afterwards))
+    notes += [
+        f"Not audited: the service {name}, which runs in {domain}."
+        for name, domain in results.not_audited.items()
+    ]
+    sections = [
+        [_table(results.cells)],
+        list(_exceptions_used(results.cells)),
+        notes,
+        [_problem("warning: ", problem) for problem in results.warnings],
+        [_problem("X  ", problem) for problem in results.failures],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _table(cells: Sequence[Cell]) -> str:
     margin = max((len(cell.domain) for cell in cells), default=0) + 2
     lines = [
         f"{'':{margin}}{'| ' * column}{attempt.name}: {attempt.title}"
@@ -32,7 +50,7 @@ def table(cells: Sequence[Cell]) -> str:
     return "\n".join(lines)
 
 
-def exceptions_used(cells: Sequence[Cell]) -> Iterator[str]:
+def _exceptions_used(cells: Sequence[Cell]) -> Iterator[str]:
     by_reason: dict[str, list[str]] = defaultdict(list)
     for cell in cells:
         for reason in dict.fromkeys(f.exemption.reason for f in cell.findings if f.exemption):
@@ -41,16 +59,5 @@ def exceptions_used(cells: Sequence[Cell]) -> Iterator[str]:
         yield textwrap.fill(f"E  {', '.join(names)}: {reason}", WIDTH, subsequent_indent="   ")
 
 
-def failures(cells: Sequence[Cell]) -> Iterator[str]:
-    for cell, from_merging in itertools.product(cells, (False, True)):
-        unlisted = [f for f in cell.findings if not f.exemption and f.from_merging == from_merging]
-        if not unlisted:
-            continue
-        targets = " ".join(finding.target for finding in unlisted)
-        evidence = "the probe did" if any(f.seen for f in unlisted) else "the policy allows it"
-        line = f"{'stock ' * from_merging}{cell.domain} {cell.attempt.name} {targets}: REASON"
-        remedy = "use a kernel with path labels" if from_merging else "remove the rule"
-        yield (
-            f"X  {cell.domain} can {cell.attempt.title}: {targets} ({evidence})\n"
-            f"  hint: {remedy}, or add to the device's sepolicy/{FILE_NAME}:\n    {line}"
-        )
+def _problem(mark: str, problem: Problem) -> str:
+    return mark + problem.message + (f"\n  hint: {problem.hint}" if problem.hint else "")

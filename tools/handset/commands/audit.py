@@ -1,14 +1,14 @@
 """`handset audit [-- CMD...]`: tries each daemon's confinement in a real boot."""
 
 import argparse
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from handset.audit import exceptions, probing, report
+from handset.audit import document, exceptions, probing, report, results
 from handset.audit.audited_device import AuditedDevice
 from handset.audit.verdicts import judge
+from handset.commands import json_output
 from handset.commands.options import Options
 from handset.host import progress
 from handset.host.errors import HandsetError, UsageError
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "CMD runs in the guest after the probes, to show that the services still answer."
     )
+    json_output.add_argument(parser)
     parser.set_defaults(command=[])
 
 
@@ -40,7 +41,7 @@ def main(args: argparse.Namespace, options: Options) -> int:
         raise HandsetError(
             "the device brings its own root/se-policy", "the audit needs the policy's sources"
         )
-    device = AuditedDevice(original)
+    device = AuditedDevice(original, exemptions)
     trials = probing.plan(device)
     recipe = options.recipe.with_addition(probing.layer(product, device, trials))
 
@@ -48,7 +49,8 @@ def main(args: argparse.Namespace, options: Options) -> int:
     probed = replace(options.boot, wipe_data=True, keep_data=False)
     with _boot(recipe, probed, "probing the daemons") as guest:
         outcomes = twins = probing.gather(guest, trials)
-        health = _health(guest, device, args.command)
+        survivors = probing.survivors(guest, device)
+        afterwards = _run(guest, args.command) if args.command else None
     if not probed.permissive or recipe.variant == "user":
         # Only userdebug boots permissive.
         control = replace(probed, permissive=True, log=None)
@@ -57,17 +59,12 @@ def main(args: argparse.Namespace, options: Options) -> int:
         ) as guest:
             twins = probing.gather(guest, trials)
 
-    cells = judge(device, outcomes, twins, exemptions)
-    failures = [*report.failures(cells), *(f"X  {line}" for line, ok in health if not ok)]
-    notes = [line for line, ok in health if ok]
-    notes += [
-        f"Not audited: the service {name}, which runs in {domain}."
-        for name, domain in device.services.items()
-        if domain not in device.audited
-    ]
-    sections = [[report.table(cells)], list(report.exceptions_used(cells)), notes, failures]
-    print("\n\n".join("\n".join(lines) for lines in sections if lines))
-    return 1 if failures else 0
+    found = results.collect(device, judge(device, outcomes, twins), survivors, afterwards)
+    if args.json:
+        json_output.emit("audit", not found.failures, **document.fields(found))
+    else:
+        print(report.text(found))
+    return 1 if found.failures else 0
 
 
 @contextmanager
@@ -76,16 +73,6 @@ def _boot(recipe: Recipe, options: BootOptions, title: str) -> Iterator[Target]:
         yield guest
 
 
-def _health(guest: Target, device: AuditedDevice, command: Sequence[str]) -> list[tuple[str, bool]]:
-    """What became of the real daemons: (a line to print, whether it is good news)."""
-    survivors = probing.survivors(guest, device)
-    health = [
-        (f"{name} ended during the probes", False) for name, ok in survivors.items() if not ok
-    ]
-    health.append((f"{sum(survivors.values())} daemons ran on through the probes.", True))
-    if command:
-        result = guest.run(*command)
-        line = f"Afterwards, exit status {result.status} from: {shlex.join(command)}"
-        errors = result.stderr.decode(errors="replace") if result.status else ""
-        health.append((f"{line}\n{errors}".rstrip(), result.status == 0))
-    return health
+def _run(guest: Target, command: Sequence[str]) -> results.Afterwards:
+    result = guest.run(*command)
+    return results.Afterwards(command, result.status, result.stderr.decode(errors="replace"))
