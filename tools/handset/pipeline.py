@@ -98,7 +98,8 @@ class Product:
 
     def diagnostics(self, *, permissive: bool = False) -> list[Diagnostic]:
         """What `handset check` finds."""
-        return absent_features.hinted(check.run(self.blueprint, permissive), self.device)
+        found = absent_features.hinted(check.run(self.blueprint, permissive), self.device)
+        return [*found, *images.faults(self.blueprint.tree, self.device)]
 
     def build(self, *, checked: bool = True, permissive: bool = False) -> Build:
         image, board = self.recipe.kernel_image, self.device.board

@@ -1,59 +1,69 @@
 """Packs the guest's files into images: the same bytes for the same inputs, and without root."""
 
+import functools
 import gzip
-import io
 import os
 import re
 import shutil
 import stat
-import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from handset.host import processes, store
-from handset.host.errors import HandsetError
+from handset.build import image_files, jffs2, vfat
+from handset.build.image_files import Files
+from handset.host import processes, progress, store
+from handset.host.errors import Diagnostic, SourceErrors
 from handset.model.board import MIB, Card, Flash
-from handset.model.namespace import IMAGES
+from handset.model.device import Device
 from handset.model.tree import Entry, Tree
 
-# The oldest time that FAT can store.
-FAT_EPOCH = 315532800
+NAME_MAX = 255
 _FILE_TYPES = {"file": stat.S_IFREG, "dir": stat.S_IFDIR, "symlink": stat.S_IFLNK}
-_TAR_TYPES = {"file": tarfile.REGTYPE, "dir": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
+_CPIO_END = "TRAILER!!!"
+_CODE = [Path(file) for file in (__file__, image_files.__file__, jffs2.__file__, vfat.__file__)]
 
-# Paths relative to a file system's root, which is "." and comes first.
-Files = list[tuple[str, Entry]]
+
+def faults(tree: Tree, device: Device) -> list[Diagnostic]:
+    """What an image cannot hold as it is, as far as that can be told without packing it."""
+    return [
+        *_long_names(tree, "/"),
+        *_crowded_memory(tree, device.memory),
+        *_long_names(tree, "/system"),
+        *jffs2.faults(image_files.of(tree, "/data")),
+        *vfat.plan(tree, device.board.card.size).faults,
+    ]
 
 
 def ramdisk(tree: Tree) -> Path:
-    return _image("ramdisk", _files(tree, "/"), _write_cpio)
+    _refuse(_long_names(tree, "/"))
+    return _image("ramdisk", image_files.of(tree, "/"), _write_cpio)
 
 
 def system(tree: Tree) -> Path:
-    return _image("system", _files(tree, "/system"), _write_squashfs)
+    _refuse(_long_names(tree, "/system"))
+    return _image("system", image_files.of(tree, "/system"), _write_squashfs)
 
 
 def flash(tree: Tree, chip: Flash) -> Path:
     """The whole flash chip: the first /data, then the other partitions, blank."""
-    return _image("userdata", _files(tree, "/data"), partial(_write_flash, chip), repr(chip))
+    files = image_files.of(tree, "/data")
+    _refuse(jffs2.faults(files))
+    return _image("userdata", files, partial(jffs2.write, chip), repr(chip))
 
 
 def card(tree: Tree, slot: Card) -> Path:
-    return _image("sdcard", _files(tree, "/sdcard"), partial(_write_vfat, slot.size), slot.size)
-
-
-def _files(tree: Tree, mount_point: str) -> Files:
-    others = tuple(f"{other}/" for other in IMAGES if other != mount_point)
-    inside = [item for item in tree.below(mount_point) if not item[0].startswith(others)]
-    start = len(mount_point.rstrip("/")) + 1
-    root = tree.entries.get(mount_point, Entry("dir", 0o755))
-    return [(".", root), *((path[start:], entry) for path, entry in inside)]
+    planned = vfat.plan(tree, slot.size)
+    _refuse(planned.faults)
+    image = _image("sdcard", planned.files, partial(vfat.write, slot.size), slot.size)
+    for warning in vfat.changed_names(image):
+        _warn_once(warning)
+    return image
 
 
 def digest(tree: Tree, mount_point: str) -> str:
     """Of the files of one image, however that is packed."""
-    return store.digest(_listing(_files(tree, mount_point)))
+    return store.digest(_listing(image_files.of(tree, mount_point)))
 
 
 def _listing(files: Files) -> list[tuple[object, ...]]:
@@ -63,14 +73,41 @@ def _listing(files: Files) -> list[tuple[object, ...]]:
 def _image(
     name: str, files: Files, write: Callable[[Files, Path], None], shape: str | int = ""
 ) -> Path:
-    inputs = [_listing(files), shape, Path(__file__)]
+    inputs = [_listing(files), shape, _CODE]
     file = f"{name}.img"
     return store.cached(name, inputs, lambda out: write(files, out / file)) / file
 
 
+def _refuse(found: Iterable[Diagnostic]) -> None:
+    """The warnings are for `check` to show."""
+    if errors := [fault for fault in found if fault.severity == "error"]:
+        raise SourceErrors(errors)
+
+
+@functools.cache
+def _warn_once(warning: Diagnostic) -> None:
+    """Some verbs build a device several times."""
+    progress.note(str(warning))
+
+
+def _long_names(tree: Tree, mount_point: str) -> Iterator[Diagnostic]:
+    return image_files.long_names(image_files.of(tree, mount_point), mount_point, NAME_MAX, "Linux")
+
+
+def _crowded_memory(tree: Tree, memory_mb: int) -> Iterator[Diagnostic]:
+    # The kernel unpacks into half of what the packed copy leaves, and boots on with what did fit.
+    files = image_files.of(tree, "/")
+    size = sum(image_files.size_of(entry) for _, entry in files) / MIB
+    if size > memory_mb / 4:
+        message = f"the ramdisk holds {size:.0f} MB, which may not fit into {memory_mb} MB of memory"
+        hint = f"move files to system/, or raise `memory`; {image_files.largest(files)}"
+        yield image_files.fault("/", ".", "warning", message, hint)
+
+
 def _write_cpio(files: Files, image: Path) -> None:
     archive = bytearray()
-    for number, (path, entry) in enumerate([*files, ("TRAILER!!!", Entry("file", 0))], 1):
+    named = [(f"./{path}" if path == _CPIO_END else path, entry) for path, entry in files]
+    for number, (path, entry) in enumerate([*named, (_CPIO_END, Entry("file", 0))], 1):
         name = os.fsencode(path) + b"\0"
         data = os.fsencode(entry.target) or entry.read()
         mode = _FILE_TYPES[entry.kind] | entry.mode
@@ -81,71 +118,19 @@ def _write_cpio(files: Files, image: Path) -> None:
 
 
 def _write_squashfs(files: Files, image: Path) -> None:
+    """From a folder: given a tar file, mksquashfs 4.5 makes the builder the owner of the root."""
     processes.require("squashfs-tools")
-    (_, root), *inside = files
-    stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for path, entry in inside:
-            data, member = entry.read(), tarfile.TarInfo(path)
-            member.type, member.linkname = _TAR_TYPES[entry.kind], entry.target
-            member.mode, member.uid, member.gid = entry.mode, entry.uid, entry.gid
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    options = f"-tar -quiet -no-xattrs -comp lz4 -b 32K -mkfs-time 0 -all-time 0 \
-        -root-mode {root.mode:o} -root-uid {root.uid} -root-gid {root.gid}"
-    processes.run(["mksquashfs", "-", image, *options.split()], stdin=stream.getvalue())
-
-
-def _write_flash(chip: Flash, files: Files, image: Path) -> None:
-    processes.require("mtd-utils")
-    root, table = _stage(files, image.with_name("root")), image.with_name("owners")
-    lines = [_device_table_line(path, entry) for path, entry in files[1:]]
-    table.write_text("".join(["# mkfs.jffs2 refuses an empty table.\n", *lines]))
-    # Padding marks the free blocks as clean, which spares the first boot from erasing them.
-    options = f"--little-endian --faketime --squash-uids --eraseblock={chip.erase_block} \
-        --pad={chip.data_size}"
-    processes.run(["mkfs.jffs2", *options.split(), "-r", root, "-D", table, "-o", image])
+    (_, top), *inside = files
+    root, table = image_files.stage(files, image.with_name("root")), image.with_name("owners")
+    owners = [f"{_quoted(path)} m {e.mode:o} {e.uid} {e.gid}" for path, e in inside]
+    table.write_bytes(os.fsencode("".join(f"{line}\n" for line in owners if "\n" not in line)))
+    # A line of the table cannot hold a line end, but an argument can.
+    apart = [word for line in owners if "\n" in line for word in ("-p", line)]
+    options = f"-quiet -no-xattrs -no-exports -always-use-fragments -comp lz4 -b 32K -mkfs-time 0 \
+        -all-time 0 -root-mode {top.mode:o} -root-uid {top.uid} -root-gid {top.gid}"
+    processes.run(["mksquashfs", root, image, *options.split(), "-pf", table, *apart])
     shutil.rmtree(root)
-    if image.stat().st_size > chip.data_size:
-        raise HandsetError(f"data/ does not fit into the {chip.data_size // MIB} MB of /data")
-    with image.open("ab") as file:
-        file.write(b"\xff" * (chip.size - chip.data_size))
 
 
-def _device_table_line(path: str, entry: Entry) -> str:
-    if entry.kind == "symlink" or (
-        not entry.uid and not entry.gid and entry.mode in (0o644, 0o755)
-    ):
-        return ""
-    if re.search(r"\s", path):
-        raise HandsetError(
-            f"/data/{path} cannot get an owner or mode: its name has a blank",
-            "rename it, or use chown and chmod in init.rc",
-        )
-    return f"/{path} {entry.kind[0]} {entry.mode:o} {entry.uid} {entry.gid} - - - - -\n"
-
-
-def _write_vfat(size: int, files: Files, image: Path) -> None:
-    processes.require("dosfstools", "mtools")
-    processes.run(["mkfs.vfat", "--invariant", "-F", "32", "-C", image, str(size >> 10)])
-    root = _stage(files, image.with_name("root"))
-    if contents := sorted(root.iterdir()):
-        env = {"SOURCE_DATE_EPOCH": str(FAT_EPOCH), "LC_ALL": "C.UTF-8"}
-        processes.run(["mcopy", "-s", "-i", image, *contents, "::"], env=env)
-    shutil.rmtree(root)
-    processes.run(["fallocate", "--dig-holes", image], accept=(0, 1))
-
-
-def _stage(files: Files, root: Path) -> Path:
-    """Writes the files out, for the tools that read only a folder."""
-    for path, entry in files:
-        place = root / path
-        if entry.kind == "symlink":
-            place.symlink_to(entry.target)
-            continue
-        if entry.kind == "dir":
-            place.mkdir()
-        else:
-            place.write_bytes(entry.read())
-        place.chmod(0o644 if entry.kind == "file" and not entry.mode & 0o100 else 0o755)
-    return root
+def _quoted(path: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", path) + '"'

@@ -1,4 +1,4 @@
-"""`handset build [--out DIR]`"""
+"""`handset build [--out DIR] [--wipe-data]`"""
 
 import argparse
 import shlex
@@ -9,11 +9,11 @@ from handset.commands.options import Options
 from handset.host import progress
 from handset.pipeline import Build, Product
 from handset.policy.blueprint import POLICY
-from handset.target.qemu import arguments
+from handset.target.qemu import arguments, exported
 from handset.target.qemu.options import BootOptions
-from handset.target.qemu.storage import copy_sparse
 
 IMAGES = ("ramdisk.img", "system.img", "userdata.img", "sdcard.img")
+FOLDERS = {"userdata.img": "data/", "sdcard.img": "sdcard/"}
 SCRIPT = """\
 #!/bin/sh
 # Boots the images beside this script, and writes to userdata.img and sdcard.img.
@@ -33,12 +33,12 @@ def main(args: argparse.Namespace, options: Options) -> int:
     media = arguments.Media(build.device.board.architecture.kernel_image, *IMAGES)
     out: Path = args.out
     out.mkdir(parents=True, exist_ok=True)
-    images = (build.kernel, build.ramdisk, build.system, build.flash, build.card)
-    for name, image in zip(vars(media).values(), images, strict=True):
-        scratch = out / f".{name}.part"
-        with scratch.open("wb") as file:
-            copy_sparse(image, file)
-        scratch.replace(out / name)
+    writable = {media.flash: build.flash, media.card: build.card}
+    for kept in exported.renew(out, writable, wipe=options.boot.wipe_data):
+        progress.note(_kept_note(kept))
+    fixed = {media.kernel: build.kernel, media.ramdisk: build.ramdisk, media.system: build.system}
+    for name, image in fixed.items():
+        exported.place(image, out / name)
     for path in ("/init", POLICY):
         entry = build.blueprint.tree.entries[path]
         _write(out / path[1:], entry.read(), entry.mode)
@@ -46,6 +46,12 @@ def main(args: argparse.Namespace, options: Options) -> int:
     _write_origins(product, out)
     progress.note(f"handset: built {out}; {out / 'run-qemu.sh'} boots it")
     return 0
+
+
+def _kept_note(kept: exported.Kept) -> str:
+    why = "has been written to" if kept.is_known else "may have been written to"
+    lacks = f" and lacks your changes to {FOLDERS[kept.path.name]}" if kept.is_outdated else ""
+    return f"handset: kept {kept.path}, which {why}{lacks}; --wipe-data resets it"
 
 
 def _write(path: Path, data: bytes, mode: int) -> None:
