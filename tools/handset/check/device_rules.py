@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from handset.build import rc
-from handset.check.findings import Severity
+from handset.host.errors import Severity
 from handset.check.guest import Guest
 from handset.explain.formatting import listed
 from handset.host.errors import Location

@@ -6,11 +6,10 @@ from typing import Literal
 from handset.explain.formatting import listed
 from handset.explain.label_index import LabelIndex
 from handset.explain.remedy import Access, Advisor, as_hint
-from handset.host.errors import Diagnostic, Location
+from handset.host.errors import Diagnostic, Location, Severity
 from handset.policy.blueprint import Blueprint
 from handset.selinux.query import braced
 
-Severity = Literal["error", "warning"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from handset.build import elf
-from handset.check.findings import Severity
+from handset.host.errors import Severity
 from handset.check.guest import Guest
 from handset.host.errors import Location
 from handset.model.tree import Entry

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from handset.check.findings import Severity
+from handset.host.errors import Severity
 from handset.check.guest import Guest, need
 from handset.check.programs import Program
 from handset.host.errors import Location

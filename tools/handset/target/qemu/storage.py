@@ -39,11 +39,12 @@ def open_storage(build: Build, options: BootOptions) -> Iterator[Storage]:
     state = kept_in(build.device)
     origin = images.digest(build.blueprint.tree, "/data")
     fresh = options.wipe_data or not (state / FLASH).exists()
+    outdated = not fresh and _is_outdated(state, origin, build)
     with ExitStack() as stack:
         if options.keep_data:
             stack.enter_context(_only_writer(state))
-            if options.wipe_data or not (state / FLASH).exists():
-                (state / ORIGIN).write_text(origin)
+            if fresh or (outdated and not (state / ORIGIN).exists()):
+                (state / ORIGIN).write_text(origin if fresh else "unknown")
         files = []
         for name, first in ((FLASH, build.flash), (CARD, build.card)):
             kept = state / name
@@ -52,10 +53,16 @@ def open_storage(build: Build, options: BootOptions) -> Iterator[Storage]:
                 raise HandsetError(f"{kept} has the wrong size", "move it away, or --wipe-data")
             opened = _kept(kept, source) if options.keep_data else _throw_away(source)
             files.append(stack.enter_context(opened))
-        outdated = (
-            not fresh and (state / ORIGIN).exists() and (state / ORIGIN).read_text() != origin
-        )
         yield Storage(files[0], files[1], outdated)
+
+
+def _is_outdated(state: Path, origin: str, build: Build) -> bool:
+    if (state / ORIGIN).exists():
+        return (state / ORIGIN).read_text() != origin
+    # The first release kept no record, so only the times can tell.
+    written = (state / FLASH).stat().st_mtime
+    own = (build.device.folder / "data").rglob("*")
+    return any(path.lstat().st_mtime > written for path in own)
 
 
 def copy_sparse(source: Path, target: BinaryIO) -> None:
