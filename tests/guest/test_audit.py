@@ -1,5 +1,6 @@
 """`handset audit`, as a user runs it."""
 
+import json
 import re
 
 from handset.audit.attempts import ATTEMPTS
@@ -86,3 +87,65 @@ def test_a_dangerous_allow_fails_the_audit_also_on_stock_and_user(device):
     assert "system_server_t (the policy allows it)" in text
     assert "E  logd_t execmem: it has a JIT compiler" in text
     assert ("installd_t", "app-data") in marked(text, "E")
+
+
+def add_daemon(device, name, rules):
+    device.write(f"system/bin/{name}", "#!/system/bin/sh\nexec sleep 999\n", executable=True)
+    service = f"service {name} /system/bin/{name}\n    context system_u:system_r:{name}_t\n"
+    device.append("init.rc", service)
+    device.write(
+        f"sepolicy/{name}.te", f"daemon_domain({name})\nruns_commands({name}_t)\n{rules}\n"
+    )
+
+
+def test_each_harm_is_laid_at_the_door_of_the_daemon_that_can_do_it(minimal):
+    add_daemon(
+        minimal,
+        "vault",
+        "type vault_data_t, file_type, data_file_type;\nmanages_tree(vault_t, vault_data_t)",
+    )
+    minimal.write("data/vault/secret", "")
+    minimal.write("sepolicy/file_contexts", "/data/vault(/.*)? system_u:object_r:vault_data_t\n")
+    add_daemon(
+        minimal,
+        "eraser",
+        "allow eraser_t data_file_t:dir search;\n"
+        "allow eraser_t vault_data_t:dir { search write add_name remove_name };\n"
+        "allow eraser_t vault_data_t:file { unlink rename };",
+    )
+    add_daemon(minimal, "setter", "sets_property(setter_t, property_type)")
+    add_daemon(
+        minimal, "mighty", "allow mighty_t self:capability { sys_admin sys_rawio sys_boot };"
+    )
+    add_daemon(minimal, "loose", "permissive loose_t;")
+    minimal.write("sepolicy/audit_exceptions", "mighty_t capability sys_boot: it is the watchdog\n")
+    minimal.write("system/etc/tls.key", f"-----BEGIN PRIVATE KEY-----\n{'A' * 64}\n")
+
+    done = handset_cli("audit", "--device", minimal.folder, "--json")
+    assert done.returncode == 1, done.stderr.decode()
+    said = json.loads(done.stdout)
+    assert not said["ok"]
+    assert {(f["domain"], f["attempt"] or f["kind"]) for f in said["failures"]} == {
+        ("eraser_t", "delete"),
+        ("setter_t", "property"),
+        ("mighty_t", "capability"),
+        ("loose_t", "permissive"),
+    }
+    assert [(w["kind"], w["targets"]) for w in said["warnings"]] == [
+        ("private-key", ["/system/etc/tls.key"])
+    ]
+
+    def found(domain, attempt):
+        findings = said["domains"][domain][attempt]["findings"]
+        return {f["target"]: bool(f["exception"]) for f in findings if f["seen"]}
+
+    assert found("eraser_t", "delete") == {"vault_data_t": False}
+    assert found("setter_t", "property")
+    assert found("mighty_t", "capability") == {
+        "sys_admin": False,
+        "sys_rawio": False,
+        "sys_boot": True,
+    }
+    for attempt in ("delete", "property", "capability"):
+        cell = said["domains"]["logd_t"][attempt]
+        assert cell["verdict"] == "refused" and "avc:" in cell["records"][0]

@@ -1,4 +1,4 @@
-"""What the images make of awkward files: each is there as it was given, or is named with a cause."""
+"""Awkward files: each is in its image as it was given, or is named with a cause."""
 
 import gzip
 import os

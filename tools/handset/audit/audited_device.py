@@ -35,7 +35,9 @@ class AuditedDevice(BootedDevice):
             self.as_written, blueprint.policy.conf, self.in_use, self.generic, self._is_guest
         )
         contexts = self.tree.find("/property_contexts")
-        self.properties = PropertyLabels(contexts.read().decode(errors="replace") if contexts else "")
+        self.properties = PropertyLabels(
+            contexts.read().decode(errors="replace") if contexts else ""
+        )
 
     def can_be_probed(self, domain: str) -> bool:
         """Whether init may start a program in it. zygote's children have none to swap."""

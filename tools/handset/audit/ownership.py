@@ -113,7 +113,9 @@ class Ownership:
             return name
         families = (a for a in self._policy.attributes_of(name) if a.endswith("_family"))
         kin = (member for family in families for member in self._policy.expand(family))
-        return min((t for t in kin if not self._is_carved(t) and t not in self._generic), default=name)
+        return min(
+            (t for t in kin if not self._is_carved(t) and t not in self._generic), default=name
+        )
 
     def _is_carved(self, name: str) -> bool:
         return self._declared_in.get(name, Path()).suffix == ".sp"

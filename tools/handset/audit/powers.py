@@ -12,7 +12,14 @@ STORED_PROPERTIES = "persist_props_t"
 # No property, service or power command has this name. So it gets the label of all the unnamed
 # ones, and init does nothing for it.
 _UNNAMED = "_audit"
-_SETTINGS = (_UNNAMED, f"persist.{_UNNAMED}", "ctl.start", "ctl.stop", "ctl.restart", "sys.powerctl")
+_SETTINGS = (
+    _UNNAMED,
+    f"persist.{_UNNAMED}",
+    "ctl.start",
+    "ctl.stop",
+    "ctl.restart",
+    "sys.powerctl",
+)
 _LOAD_RC = "ctl.load"
 _STORES = (("file", f"{WRITE} create unlink rename"), ("lnk_file", "create"), ("dir", "rename"))
 

@@ -49,5 +49,7 @@ def _is_debians_program(entry: Entry) -> bool:
 
 def _all_read(device: AuditedDevice, rights: Rights, path: str) -> bool:
     needs = [(device.type_at(path, "file"), "file", name) for name in ("open", "read")]
-    needs += [(device.type_at(str(up), "dir"), "dir", "search") for up in PurePosixPath(path).parents]
+    needs += [
+        (device.type_at(str(up), "dir"), "dir", "search") for up in PurePosixPath(path).parents
+    ]
     return all(rights.may(domain, *need) for domain in device.audited for need in needs)

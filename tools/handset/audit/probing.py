@@ -79,7 +79,9 @@ def gather(guest: Target, trials: Plan) -> Outcomes:
     outcomes: dict[tuple[str, str], dict[Trial, Outcome]] = {}
     for domain, planned in trials.items():
         reports = dict(re.findall(rf"probe {re.escape(domain)} (\d+):((?: \d+)+)", text))
-        errors = [int(word) for first in sorted(reports, key=int) for word in reports[first].split()]
+        errors = [
+            int(word) for first in sorted(reports, key=int) for word in reports[first].split()
+        ]
         if len(errors) != len(planned):
             raise HandsetError(
                 f"the probe did not report from {domain}",

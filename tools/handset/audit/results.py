@@ -90,7 +90,9 @@ def _unlisted(cells: Sequence[Cell]) -> Iterator[Problem]:
 def _open_keys(device: AuditedDevice) -> Iterator[Problem]:
     for path, from_merging in private_keys.open_to_all(device):
         shown = path if path.isprintable() else ascii(path)
-        hint = "give it a type of its own in sepolicy/file_contexts, and let only its daemon read it"
+        hint = (
+            "give it a type of its own in sepolicy/file_contexts, and let only its daemon read it"
+        )
         if from_merging:
             hint = "its own type counts only on a kernel with path labels, or on the ramdisk"
         message = f"{shown} holds a private key, and every domain can read it"

@@ -59,7 +59,11 @@ def staged_mode(entry: Entry) -> int:
 
 def has_own_access(entry: Entry) -> bool:
     """Whether its owner or mode is more than staging gives it."""
-    return entry.kind != "symlink" and (entry.uid, entry.gid, entry.mode) != (0, 0, staged_mode(entry))
+    return entry.kind != "symlink" and (entry.uid, entry.gid, entry.mode) != (
+        0,
+        0,
+        staged_mode(entry),
+    )
 
 
 def stage(files: Files, root: Path) -> Path:

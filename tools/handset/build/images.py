@@ -99,7 +99,9 @@ def _crowded_memory(tree: Tree, memory_mb: int) -> Iterator[Diagnostic]:
     files = image_files.of(tree, "/")
     size = sum(image_files.size_of(entry) for _, entry in files) / MIB
     if size > memory_mb / 4:
-        message = f"the ramdisk holds {size:.0f} MB, which may not fit into {memory_mb} MB of memory"
+        message = (
+            f"the ramdisk holds {size:.0f} MB, which may not fit into {memory_mb} MB of memory"
+        )
         hint = f"move files to system/, or raise `memory`; {image_files.largest(files)}"
         yield image_files.fault("/", ".", "warning", message, hint)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from handset.build import image_files
 from handset.build.image_files import Files, shown, size_of
 from handset.host import processes
-from handset.host.errors import Diagnostic, HandsetError, SourceErrors, Severity
+from handset.host.errors import Diagnostic, HandsetError, Severity, SourceErrors
 from handset.model.board import MIB
 from handset.model.tree import Entry, Tree
 
@@ -41,9 +41,7 @@ class Card:
     files: Files = field(default_factory=list)
     faults: list[Diagnostic] = field(default_factory=list)
 
-    def report(
-        self, path: str, severity: Severity, message: str, hint: str = ""
-    ) -> None:
+    def report(self, path: str, severity: Severity, message: str, hint: str = "") -> None:
         self.faults.append(image_files.fault(POINT, path, severity, message, hint))
 
 
@@ -128,7 +126,9 @@ def _stored_name(card: Card, path: str, name: str) -> str | None:
     elif _RESERVED.fullmatch(stored):
         refusal = f"vfat keeps the name {stored} for a device of DOS"
     elif len(stored) > MAX_NAME:
-        refusal = f"the name is too long: it has {len(stored)} characters, and vfat takes {MAX_NAME}"
+        refusal = (
+            f"the name is too long: it has {len(stored)} characters, and vfat takes {MAX_NAME}"
+        )
     else:
         if stored != name:
             cause = "vfat drops the dots and blanks at the end of a name"

@@ -5,7 +5,14 @@ mounted, labelled and loaded when it runs. What depends on a value unknown befor
 passed over. An error is something that will fail; a warning is something that may.
 """
 
-from handset.check import commands, configuration, own_policy, services, system_scripts, unused_files
+from handset.check import (
+    commands,
+    configuration,
+    own_policy,
+    services,
+    system_scripts,
+    unused_files,
+)
 from handset.check.findings import Findings
 from handset.check.guest import Guest
 from handset.host.errors import Diagnostic

@@ -1,12 +1,11 @@
-"""ueventd.rc: the owners that it names, and the rules that it hides by replacing another layer's."""
+"""ueventd.rc: the owners that it names, and the rules of other layers that it hides."""
 
 from fnmatch import fnmatchcase
 
 from handset.build import rc
-from handset.host.errors import Severity
 from handset.check.guest import Guest
 from handset.explain.formatting import listed
-from handset.host.errors import Location
+from handset.host.errors import Location, Severity
 from handset.model.script import DEVICE_RULES
 
 

@@ -1,7 +1,6 @@
 """Collects the diagnostics. Those about permissions get their advice at the end, in one go."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from handset.explain.formatting import listed
 from handset.explain.label_index import LabelIndex
@@ -9,7 +8,6 @@ from handset.explain.remedy import Access, Advisor, as_hint
 from handset.host.errors import Diagnostic, Location, Severity
 from handset.policy.blueprint import Blueprint
 from handset.selinux.query import braced
-
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ import posixpath
 from collections.abc import Iterable
 
 from handset.check.findings import Findings
-from handset.host.errors import Severity
 from handset.explain.remedy import Access
-from handset.host.errors import HandsetError, Location, did_you_mean
+from handset.host.errors import HandsetError, Location, Severity, did_you_mean
 from handset.model.file_labels import FileLabels
 from handset.model.labels import type_of
 from handset.model.layer import Kind

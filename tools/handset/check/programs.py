@@ -5,9 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 from handset.build import elf
-from handset.host.errors import Severity
 from handset.check.guest import Guest
-from handset.host.errors import Location
+from handset.host.errors import Location, Severity
 from handset.model.tree import Entry
 
 _MACHINES = {3: "x86", 8: "MIPS", 40: "32-bit ARM", 62: "x86-64", 183: "arm64", 243: "RISC-V"}

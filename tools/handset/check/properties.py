@@ -4,10 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from handset.host.errors import Severity
 from handset.check.guest import Guest, need
 from handset.check.programs import Program
-from handset.host.errors import Location
+from handset.host.errors import Location, Severity
 from handset.model.labels import type_of
 from handset.model.script import Service
 from handset.model.timeline import is_known

@@ -13,7 +13,15 @@ from handset.model.labels import Labels
 from handset.model.mounts import Mount
 from handset.model.namespace import Namespace
 from handset.model.script import Script
-from handset.policy import checkpolicy, entrypoints, idle_prefixes, loopholes, macros, neverallows, shields
+from handset.policy import (
+    checkpolicy,
+    entrypoints,
+    idle_prefixes,
+    loopholes,
+    macros,
+    neverallows,
+    shields,
+)
 from handset.policy.entrypoints import EntryPoint, Start
 from handset.policy.macros import Line
 from handset.policy.merge import Merge, merge

@@ -42,7 +42,9 @@ def renew(out: Path, images: Mapping[str, Path], *, wipe: bool) -> list[Kept]:
             kept.append(Kept(path, name in record, record.get(name, fresh) != fresh))
     for name in stale:
         place(images[name], out / name)
-    (out / RECORD).write_text("".join(f"{name} {record[name]}\n" for name in images if name in record))
+    (out / RECORD).write_text(
+        "".join(f"{name} {record[name]}\n" for name in images if name in record)
+    )
     return kept
 
 
