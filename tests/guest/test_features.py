@@ -30,7 +30,7 @@ JOBS = {
     ),
     "lighttpd": (set(), "id www-data"),
     "mountd": ({"mountd_t"}, f"{MOUNTED}; echo text >/sdcard/file"),
-    "web": ({"lighttpd_t"}, UNTIL.format("wget -O - http://127.0.0.1/ | grep -i '<h1>'")),
+    "web": ({"lighttpd_t"}, UNTIL.format("wget -O - http://127.0.0.1/ | grep lighttpd_t")),
 }
 
 

@@ -74,6 +74,8 @@ def test_a_boot_that_hangs_ends_at_the_time_out(device):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_qemu_is_left_behind(handset, number):
     argv = [*LAUNCHER, "run", "--", "sleep", "1000"]
+    # A shell starts its background jobs with SIGINT ignored, and that would be inherited.
+    argv = ["env", "--default-signal=INT", *argv]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         qemu = qemu_of(process)
         process.send_signal(number)

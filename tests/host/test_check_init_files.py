@@ -27,7 +27,8 @@ def assert_messages(device, *expected):
 
 
 def as_first_released(device):
-    device.write("device.toml", "format = 1\n")
+    settings = (device.folder / "device.toml").read_text()
+    device.write("device.toml", re.sub(r"(?m)^(board|suite|features) = .*", "", settings))
 
 
 @pytest.mark.parametrize(
@@ -154,10 +155,6 @@ def test_the_scripts_of_system_are_judged_as_init_reads_them(device):
 
 
 UNREAD = {
-    "board.rc": "puts it into no image",
-    "init.d/a.rc": "puts it into no image",
-    "fstab.board": "puts it into no image",
-    "variants/userdebug/init.rc": "puts it into no image",
     "root/init.board.rc": "nothing imports it",
     "root/ueventd.board.rc": "only from the ramdisk's /ueventd.rc",
     "root/init.d/deeper/a.rc": "no subfolder",
@@ -184,6 +181,22 @@ def test_each_script_that_init_will_not_read_is_named(device):
     found = dict(text.split(": warning: init does not read this file") for text in messages(device))
     assert found.keys() == {*UNREAD, *links}
     assert [name for name, cause in (UNREAD | links).items() if cause not in found[name]] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("board.rc", "root/init.d"),
+        ("fstab.board", "root"),
+        ("ueventd.rc", "root"),
+        ("variants/userdebug/init.rc", "variants/userdebug/root/init.d"),
+    ],
+)
+def test_a_file_of_inits_beside_the_images_is_named_with_its_place(device, name, place):
+    device.write(name, HOOK)
+    [said] = messages(device)
+    assert said.startswith(f"{name}: warning: the build does not read this file")
+    assert said.endswith(f"move it into {place}")
 
 
 def test_files_that_run_against_expectation(device):

@@ -39,6 +39,11 @@ def output(*argv):
     return os.fsdecode(subprocess.run(argv, env=env, capture_output=True).stdout)
 
 
+def on_flash(tree):
+    tree.add_text("/data/ ", "jffs2reader leaves out the first entry")
+    return output("jffs2reader", images.flash(tree, FLASH), "-r")
+
+
 def on_card(tree):
     listing = output("mdir", "-/", "-a", "-b", "-i", images.card(tree, CARD), "::")
     return sorted(line.removeprefix("::/") for line in listing.splitlines())
@@ -70,7 +75,7 @@ def test_data_keeps_any_name_and_all_but_those_with_blanks_can_have_an_owner():
     tree = tree_of(*(f"/data/{name}" for name in WITHOUT_BLANKS + WITH_BLANKS))
     for name in WITHOUT_BLANKS:
         tree.set_access(f"/data/{name}", 7, 8, 0o640)
-    listing = output("jffs2reader", images.flash(tree, FLASH), "-r")
+    listing = on_flash(tree)
     assert listing.count("-rw-r----- 1    7        8 ") == len(WITHOUT_BLANKS)
     assert [name for name in WITHOUT_BLANKS + WITH_BLANKS if f" /{name} \n" not in listing] == []
 
@@ -82,7 +87,7 @@ def test_data_keeps_any_name_and_all_but_those_with_blanks_can_have_an_owner():
 def test_a_folder_of_data_gets_the_mode_of_a_plain_file():
     tree = tree_of("/data/folder/file")
     tree.set_access("/data/folder", None, None, 0o644)
-    assert output("jffs2reader", images.flash(tree, FLASH), "-r").startswith("drw-r--r-- ")
+    assert on_flash(tree).startswith("drw-r--r-- ")
 
 
 def test_a_file_named_like_the_end_of_the_ramdisk_does_not_end_it():
@@ -133,8 +138,8 @@ def test_what_jffs2_cannot_hold_is_named():
 
 
 def test_the_card_takes_the_names_that_vfat_does():
-    names = ["a b", " a", ".hidden", "-x", "[a]", "it's", "con.txt", "Søk.txt", "日本語", "x" * 255]
-    names += ["ss.txt", "ß.txt"]
+    names = ["a b", " a", ".hidden", "-x", "[a]", "it's", "con.txt", "Søk.txt", "日本語", "x" * 190]
+    names += ["ss.txt", "ß.txt", "sok.txt", "中国語"]
     tree = tree_of(*(f"/sdcard/{name}/{name}" for name in names))
     assert warnings(tree) == []
     assert on_card(tree) == sorted(path for n in names for path in (f"{n}/", f"{n}/{n}"))
@@ -153,7 +158,8 @@ def test_the_card_takes_the_names_that_vfat_does():
         (["D/É", "D/é"], "sdcard/D/é: error: on vfat this is the same name as D/É"),
         (["a", "a. "], "sdcard/a. : error: on vfat this is the same name as a"),
         (["😀", "😁"], "sdcard/😁: error: on vfat this is the same name as 😀"),
-        (["d/sok", "d/søk"], "sdcard/d/søk: error: mtools left this off the card"),
+        (["d/sok", "d/søk"], "sdcard/d/søk: error: without its accents, which mtools drops"),
+        (["á.txt", "à.txt"], "sdcard/á.txt: error: without its accents"),
     ],
 )
 def test_a_name_that_cannot_be_on_the_card_is_an_error(names, said):

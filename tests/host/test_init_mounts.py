@@ -28,7 +28,7 @@ def test_mount_all_and_umount_all(tmp_path):
         none /out/b tmpfs defaults latemount
         none /out/c tmpfs noauto 0 0
         none /out/d tmpfs nofail 0 0
-        none /out/c tmpfs defaults avb=vbmeta
+        none /out/c ext4 defaults avb=vbmeta
     """
     script = """
         on init

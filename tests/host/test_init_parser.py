@@ -350,7 +350,7 @@ def test_fstab_lines():
     lines = {
         "/dev/a /a ext4 ro,nosuid,x=1,noatime,y wait,check": "/dev/a /a ext4 0x403 x=1,y wait",
         'a /a vfat context="u:r:t:c1,ro",nofail 0 2': 'a /a vfat 0 context="u:r:t:c1,ro" nofail',
-        "a /a auto defaults voldmanaged=sd:auto": "a /a auto 0 - manual",
+        "a /a auto defaults voldmanaged=sd:auto": "a /a auto 0 - manual !auto",
         "a /a f2fs rw latemount,fileencryption=aes": "a /a f2fs 0 - late !fileencryption",
         "a /a": "expected: SOURCE PATH TYPE [OPTIONS [FLAGS]]",
         "a /a ext4 # ro": "a /a ext4 0 -",

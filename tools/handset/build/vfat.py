@@ -30,6 +30,8 @@ _RESERVED = re.compile(r"con|prn|aux|nul|(com|lpt)[1-4]", re.IGNORECASE | re.ASC
 _UNSTORABLE = re.compile("[\ud800-\udfff\U00010000-\U0010ffff]")
 # The code page is the one with which Linux reads short names.
 _MTOOLS = {"SOURCE_DATE_EPOCH": str(FAT_EPOCH), "LC_ALL": "C.UTF-8", "DEFAULT_CODEPAGE": "437"}
+_SHORT = re.compile(r"[^. ]{1,8}(\.[^. ]{1,3})?")
+_KEEP_ACCENTS = "a name keeps its accents if it has mixed case, or more than 8 letters"
 _NAMES_AT_ONCE = 200
 _CHANGED = "changed-names"
 
@@ -74,6 +76,8 @@ def plan(tree: Tree, size: int) -> Card:
 
 def write(size: int, files: Files, image: Path) -> None:
     processes.require("dosfstools", "mtools")
+    if clashes := list(_short_name_clashes(files)):
+        raise SourceErrors(clashes)
     processes.run(["mkfs.vfat", "--invariant", "-F", "32", "-C", image, str(size >> 10)])
     root = image_files.stage(files, image.with_name("root"))
     names, complaint = [f"./{path}" for path, _ in files[1:] if "/" not in path], ""
@@ -98,8 +102,7 @@ def changed_names(image: Path) -> Iterator[Diagnostic]:
     """What only the packing could show."""
     for path, stored in json.loads(image.with_name(_CHANGED).read_text()).items():
         message = f"mtools cannot store this name; on the card it is {shown(stored)}"
-        hint = "a name keeps its accents if it has mixed case, or more than 8 letters"
-        yield image_files.fault(POINT, path, "warning", message, hint)
+        yield image_files.fault(POINT, path, "warning", message, _KEEP_ACCENTS)
 
 
 def _without_link(card: Card, tree: Tree, path: str, entry: Entry) -> Entry | None:
@@ -145,6 +148,28 @@ def _folded(path: str) -> str:
     return "".join(upper if len(upper := char.upper()) == 1 else char for char in path)
 
 
+def _short_name_clashes(files: Files) -> Iterator[Diagnostic]:
+    """mtools stores a short name in one case only in the code page, where it may lose its accents.
+    If it then equals another, mcopy never ends."""
+    short = [path for path, _ in files[1:] if _is_short(posixpath.basename(path))]
+    names = "\n".join(_folded(posixpath.basename(path)) for path in short)
+    if names.isascii():
+        return
+    recode = "iconv -f UTF-8 -t CP437//TRANSLIT | iconv -f CP437 -t UTF-8"
+    plain = processes.run(["sh", "-c", recode], stdin=names.encode(), env=_MTOOLS).split("\n")
+    taken: dict[tuple[str, str], str] = {}
+    for path, name in zip(short, plain, strict=True):
+        first = taken.setdefault((posixpath.dirname(path), name), path)
+        if first != path and "?" not in name:
+            message = f"without its accents, which mtools drops, it is the same as {shown(first)}"
+            yield image_files.fault(POINT, path, "error", message, _KEEP_ACCENTS)
+
+
+def _is_short(name: str) -> bool:
+    in_one_case = all(part in (part.lower(), part.upper()) for part in name.split("."))
+    return in_one_case and bool(_SHORT.fullmatch(name))
+
+
 def _too_big(files: Files, size: int) -> Diagnostic:
     message = f"it does not fit onto the card, which has {size // MIB} MB less vfat's own tables"
     return image_files.fault(POINT, ".", "error", message, image_files.largest(files))
@@ -165,7 +190,7 @@ def _read_back(files: Files, image: Path) -> dict[str, str]:
     missing, strange = only_in(wanted, stored), only_in(stored, wanted)
     if len(listed) < len(wanted):
         message = "mtools left this off the card, or a part of it"
-        hint = "without its accents its name may be another's; or its folder has too many files"
+        hint = "its folder may have too many files for so long a name"
         lost = missing[:10] or ["."]
         raise SourceErrors(image_files.fault(POINT, p, "error", message, hint) for p in lost)
 
