@@ -49,9 +49,10 @@ def test_arm64_runs_what_armv7_runs(handset):
 def test_arm64_has_tombstones_and_refuses_by_path(device):
     add_program(device, "misbehave", "android_misbehave.c")
     device.write("data/www/page", "public")
-    device.write("data/www/key", "secret")
+    device.write("data/key", "secret")
+    (device.folder / "data/www/key").symlink_to("../key")
     device.write("sepolicy/key.te", "type key_t, file_type;\n")
-    device.write("sepolicy/key.fc", "/data/www/key system_u:object_r:key_t\n")
+    device.write("sepolicy/key.fc", "/data/key system_u:object_r:key_t\n")
     with booted(device, board=ARM64) as guest:
         assert guest.run("misbehave", "crash").status == 128 + 11
         tombstone = output(guest, "cat /data/tombstones/tombstone_00")
@@ -68,7 +69,7 @@ def test_learn_on_arm64(device):
     device.write("system/bin/reader", "#!/bin/sh\ncat /data/notes/today\nsleep 900\n", True)
     device.append("init.rc", "service reader /bin/reader\n    context system_u:system_r:reader_t\n")
     said = on_arm64("learn", "reader", "--device", device.folder)
-    assert "the workload ran with zero denials" in said
+    assert "reader ran with zero denials" in said
     assert "allow /data/notes/today r;" in (device.folder / "sepolicy/reader.sp").read_text()
 
 

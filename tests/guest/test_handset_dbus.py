@@ -6,7 +6,7 @@ CALL = "dbus-send --system --print-reply --dest=org.example.Echo / org.example.E
 
 
 def test_a_call_needs_a_rule(device):
-    device.replace("device.toml", '"lighttpd"', '"lighttpd", "dbus-tests"')
+    device.replace("device.toml", "packages = [", 'packages = ["dbus-tests", ')
     device.append(
         "init.rc",
         """

@@ -25,7 +25,7 @@ def test_no_service_starts_without_a_policy(device, tmp_path, how):
     assert done.returncode == 255
     assert b"init: boot failed:" in done.stderr
     assert b"-policy" in done.stderr
-    assert "logd" not in log.read_text()
+    assert "logd never sent a line" in log.read_text()
 
 
 @pytest.mark.parametrize("mode", ["permissive", "disabled"])

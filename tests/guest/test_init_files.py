@@ -110,6 +110,6 @@ def test_a_data_that_does_not_mount_takes_no_write(minimal):
     with (minimal.folder / ".handset/userdata.img").open("r+b") as image:
         image.write(b"not JFFS2 " * (os.fstat(image.fileno()).st_size // 10))
     result = run("echo lost > /data/note || setprop persist.a 1 || logcat")
-    assert b"/data/note: Read-only file system" in result.stderr
+    assert b"/data/note: create: Read-only file system" in result.stderr
     assert b"cannot save /data/property/persist.a" in result.stderr
     assert re.search(rb"init: /init.d/\S+:\d+: mount: cannot mount mtd@data", result.stdout)

@@ -1,5 +1,7 @@
 """The host's model of mounts and labels, against what a real boot has."""
 
+import posixpath
+
 import pytest
 
 from handset.model.labels import type_of
@@ -9,10 +11,10 @@ from support.guest import booted, output, wait_until
 
 KINDS = {"-": "file", "d": "dir", "l": "lnk_file", "c": "chr_file", "b": "blk_file"}
 KINDS |= {"s": "sock_file", "p": "fifo_file"}
-# The folders of processes come and go, and /sys is large.
+# The folders of processes come and go, and /sys is large. toybox shows no label for a bare /.
 EVERY_FILE = r"""
-    find / \( -path '/proc/[0-9]*' -o -path '/sys/*/*/*' -o -path '/selinux/class/*' \) -prune \
-        -o -print0 | xargs -0 ls -lZd
+    find / -mindepth 1 \( -path '/proc/[0-9]*' -o -path '/sys/*/*/*' -o -path '/selinux/class/*' \) -prune \
+        -o -print0 | xargs -0 ls -lZd /.
 """
 RC = """
     on init
@@ -34,7 +36,8 @@ def listed(guest):
     for line in output(guest, EVERY_FILE).splitlines():
         words = line.partition(" -> ")[0].split()
         context = next(word for word in words if word.count(":") == 2)
-        yield line[line.index(" /") + 1 :].partition(" -> ")[0], KINDS[line[0]], type_of(context)
+        path = posixpath.normpath(line[line.index(" /") + 1 :].partition(" -> ")[0])
+        yield path, KINDS[line[0]], type_of(context)
 
 
 @pytest.mark.parametrize("kernel", ["tuned", "stock"])

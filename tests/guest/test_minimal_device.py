@@ -10,8 +10,8 @@ from support import products
 from support.devices import TIMEOUT, handset_cli
 
 PHONE = re.compile(
-    "adb|app_|binder|contacts|dbus|debuggerd|http|installd|mountd|servicemanager|system_server"
-    "|tombstone|www|zygote"
+    "adb|app_|binder|contacts|dbus|debuggerd|installd|lighttpd|mountd|servicemanager"
+    "|system_server|tombstone|www|zygote"
 )
 ANDROID_PAPERS_BYTES = 17_400
 

@@ -179,7 +179,7 @@ def test_each_script_that_init_will_not_read_is_named(device):
     (device.folder / "root/init.d/.#a.rc").symlink_to("user@host.1234")
     links = dict.fromkeys(("root/init.d/link.rc", "root/init.d/.#a.rc"), "follows no link")
     found = dict(text.split(": warning: init does not read this file") for text in messages(device))
-    assert found.keys() == {*UNREAD, *links}
+    assert sorted(found) == sorted({*UNREAD, *links})
     assert [name for name, cause in (UNREAD | links).items() if cause not in found[name]] == []
 
 

@@ -139,7 +139,7 @@ def test_what_jffs2_cannot_hold_is_named():
 
 def test_the_card_takes_the_names_that_vfat_does():
     names = ["a b", " a", ".hidden", "-x", "[a]", "it's", "con.txt", "Søk.txt", "日本語", "x" * 190]
-    names += ["ss.txt", "ß.txt", "sok.txt", "中国語"]
+    names += ["ss.txt", "ß.txt", "中国語"]
     tree = tree_of(*(f"/sdcard/{name}/{name}" for name in names))
     assert warnings(tree) == []
     assert on_card(tree) == sorted(path for n in names for path in (f"{n}/", f"{n}/{n}"))

@@ -113,7 +113,7 @@ def program(name: str) -> Path:
 
 
 def run(
-    kernel: Kernel, init: Path, policies: Sequence[str], arguments: str, cpus: int = 1
+    kernel: Kernel, init: Path, policies: Sequence[str], command_line: str, cpus: int = 1
 ) -> list[str]:
     """Boots `init` as the only program and returns the lines of its report."""
     processes.require("checkpolicy", "qemu-system-arm")
@@ -126,7 +126,7 @@ def run(
         words += ["-initrd", str(ramdisk(Path(folder), kernel, init, policies))]
         words += ["-drive", f"if=none,id=disk,format=raw,file={disk}"]
         words += ["-device", "virtio-blk-device,drive=disk"]
-        words += ["-append", f"console={BOARD.console} panic=-1 loglevel=5 {arguments}"]
+        words += ["-append", f"console={BOARD.console} panic=-1 loglevel=5 {command_line}"]
         console = processes.run(["timeout", "1800", *words])
         lines = disk.read_bytes().rstrip(b"\0").decode().splitlines()
     assert lines[-1:] == ["end"], console

@@ -90,6 +90,8 @@ def check(guest, steps):
 class Testbed:
     """JFFS2 is on a flash chip in RAM, UBIFS on the spare partition, squashfs on a loop device."""
 
+    __test__ = False
+
     def __init__(self, folder):
         self.folder = folder
         self.device = TestDevice(folder / "device")

@@ -190,7 +190,7 @@ def _read_back(files: Files, image: Path) -> dict[str, str]:
     missing, strange = only_in(wanted, stored), only_in(stored, wanted)
     if len(listed) < len(wanted):
         message = "mtools left this off the card, or a part of it"
-        hint = "its folder may have too many files for so long a name"
+        hint = "without its accents its name may be another's; or its folder has too many files"
         lost = missing[:10] or ["."]
         raise SourceErrors(image_files.fault(POINT, p, "error", message, hint) for p in lost)
 

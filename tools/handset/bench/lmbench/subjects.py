@@ -32,7 +32,9 @@ def install(
     setup: Setup, packages: Sequence[str] = (), files: addition.Files | None = None
 ) -> Setup:
     """With lmbench on the device, and whatever else is asked for."""
-    (programs,) = setup.platform.archive.package(PACKAGE).files.glob("usr/lib/lmbench/bin/*")
+    # Debian's build for some architectures puts them into a subfolder.
+    unpacked = setup.platform.archive.package(PACKAGE).files
+    programs = next(unpacked.glob("usr/lib/lmbench/bin/**/lat_syscall")).parent
     sources, glibc = SOURCES / "lmbench", toolchain.dynamic(setup.platform)
     fast_clock = glibc.program("fast_clock.so", [sources / "fast_clock.c"], ["-shared", "-fPIC"])
     added: addition.Files = {
