@@ -13,8 +13,8 @@ KINDS = {"-": "file", "d": "dir", "l": "lnk_file", "c": "chr_file", "b": "blk_fi
 KINDS |= {"s": "sock_file", "p": "fifo_file"}
 # The folders of processes come and go, and /sys is large. toybox shows no label for a bare /.
 EVERY_FILE = r"""
-    find / -mindepth 1 \( -path '/proc/[0-9]*' -o -path '/sys/*/*/*' -o -path '/selinux/class/*' \) -prune \
-        -o -print0 | xargs -0 ls -lZd /.
+    find / \( -path '/proc/[0-9]*' -o -path '/sys/*/*/*' -o -path '/selinux/class/*' \) -prune \
+        -o ! -path / -print0 | xargs -0 ls -lZd /.
 """
 RC = """
     on init

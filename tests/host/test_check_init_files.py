@@ -175,7 +175,7 @@ def test_each_script_that_init_will_not_read_is_named(device):
     device.write("system/etc/mail.rc", "set ask\n")
     device.write("root/init.d/.gitkeep", "")
     device.append("init.rc", "import /imported.rc\n")
-    (device.folder / "root/init.d/link.rc").symlink_to("../imported.rc")
+    (device.folder / "root/init.d/link.rc").symlink_to("../init.board.rc")
     (device.folder / "root/init.d/.#a.rc").symlink_to("user@host.1234")
     links = dict.fromkeys(("root/init.d/link.rc", "root/init.d/.#a.rc"), "follows no link")
     found = dict(text.split(": warning: init does not read this file") for text in messages(device))

@@ -11,6 +11,7 @@ from handset.build.kernel import Kernel
 from handset.host import processes
 from handset.model.board import MIB
 from handset.model.tree import Tree
+from handset.target.qemu import arguments
 from handset.target.qemu.options import BootOptions
 from support import kernels, products
 from support.products import BOARD
