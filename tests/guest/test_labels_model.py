@@ -48,7 +48,7 @@ def test_the_model_has_the_mounts_and_labels_of_a_boot(device, kernel):
         """
         type own_t, file_type;
         allow init_t { own_t tmp_t }:dir { create relabelto setattr getattr search };
-        allow init_t tmp_t:filesystem { mount relabelto };
+        allow init_t tmp_t:filesystem { mount relabelfrom relabelto };
         allow init_t tmpfs_t:filesystem relabelfrom;
         allow tmp_t self:filesystem associate;
         """,

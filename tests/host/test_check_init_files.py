@@ -221,3 +221,17 @@ def test_among_many_daemons_each_is_still_shielded(minimal):
         minimal.write("sepolicy/rogue.te", f"{rule}\n")
         result = handset_cli("check", "--device", minimal.folder)
         assert result.returncode == 1 and b"rogue.te:1: error" in result.stdout
+
+
+def test_a_mount_with_a_context_needs_relabelfrom_on_that_context_too(minimal):
+    mount = "mount tmpfs tmpfs /mnt context=system_u:object_r:tmp_t"
+    line = minimal.append("init.rc", f"on init\n mkdir /mnt\n {mount}\n")
+    rules = """
+        allow init_t tmpfs_t:filesystem relabelfrom;
+        allow init_t tmp_t:filesystem { mount relabelto };
+        allow tmp_t self:filesystem associate;
+    """
+    minimal.write("sepolicy/own.te", rules)
+    assert_messages(minimal, f"init.rc:{line + 2}: error: init cannot mount...relabelfrom on tmp_t")
+    minimal.append("sepolicy/own.te", "allow init_t tmp_t:filesystem relabelfrom;\n")
+    assert messages(minimal) == []

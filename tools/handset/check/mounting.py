@@ -110,7 +110,10 @@ def _check_permissions(guest: Guest, mount: Mount) -> None:
     if relabelled:
         first = guest.labels.file_systems.label(mount.fs_type) or "unlabeled_t"
         needs.append(need(init, first, "filesystem", "relabelfrom"))
-    for key in ("rootcontext", "defcontext", *["context"] * bool(mount.option("fscontext"))):
+    if mount.rule_set and guest.labels.has_path_labels:
+        needs.append(need(init, final, "filesystem", "relabelfrom"))
+    # context= also labels the root, and is checked for that like rootcontext=.
+    for key in ("rootcontext", "defcontext", "context"):
         if context := mount.option(key):
             needs.append(need(init, final, "filesystem", "relabelfrom"))
             needs.append(need(context, final, "filesystem", "associate"))

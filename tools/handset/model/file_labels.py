@@ -14,6 +14,7 @@ from handset.model.namespace import Namespace
 # The kernel lets these be relabelled although genfscon labels them.
 RELABELLED_GENFS = ("rootfs", "sysfs", "debugfs", "tracefs", "pstore", "cgroup", "cgroup2")
 _LABELLED_BY_LOADPOLICY = ("/", "/dev")
+_DEVNULL = "system_u:object_r:devnull_t"  # of the initial SID, in sepolicy/sid_contexts
 _PROCESS_FOLDER = re.compile(r"/(\d+|self|thread-self)(/|$)")
 
 
@@ -72,11 +73,14 @@ class FileLabels:
         if mount.fs_type in self.file_systems.fs_use:
             fresh = path == mount.point and mount.fs_type in ("tmpfs", "devpts")
             return self.of_file_system(mount) if fresh else None
-        if mount.labelling is not Labelling.PREFIX:
-            return self.file_systems.label(mount.fs_type)
         within = path.removeprefix(mount.point) or "/"
+        if (mount.fs_type, within) == ("selinuxfs", "/null"):
+            return self._valid(_DEVNULL)
         if mount.fs_type == "proc" and _PROCESS_FOLDER.match(within):
             return None
+        # Without the policy capability genfs_seclabel_symlinks, no prefix applies to a link.
+        if mount.labelling is not Labelling.PREFIX or kind == "lnk_file":
+            return self.file_systems.label(mount.fs_type)
         return self.file_systems.label(mount.fs_type, within, kind)
 
     def expected(self, path: str, kind: str | None = None) -> str | None:
