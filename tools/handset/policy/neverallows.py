@@ -13,7 +13,7 @@ from handset.host.errors import HandsetError, Location
 from handset.policy.macros import Line
 from handset.selinux.query import Rule
 
-_NEVERALLOW = re.compile(r"^[^#\n]*?\b(?=neverallow\s)", re.MULTILINE)
+_USERS = re.compile(r"^(?=user\s)", re.MULTILINE)
 _TYPE_SETS = re.compile(r"(?<![\w\"/.-])neverallow\w*\s[^:;]*")
 _NAME = re.compile(r"(-\s*)?(\w+(?:[.-]\w+)*)")
 _LINE_MARK = re.compile(r'#line (\d+)(?: "(.*)")?')
@@ -51,14 +51,13 @@ def violations(conf: Path, rules: Iterable[Rule], declarations: str = "") -> lis
 
     `declarations` is policy text without macros, for types that the rules need.
     """
-    text = conf.read_text(errors="replace")
-    first = _NEVERALLOW.search(text)
     added = "\n".join([declarations, *dict.fromkeys(map(str, rules)), ""])
-    if first is None or not added.strip():
+    if not added.strip():
         return []
-    # Before the first neverallow: that is among the rules, and all of them move down alike.
-    output = _compile(f"{text[: first.end()]}{added}{text[first.end() :]}")
-    lines, moved = text.split("\n"), added.count("\n")
+    text = conf.read_text(errors="replace")
+    # The rules end where the users begin. There every attribute is declared, and no line moves.
+    output = _compile(_USERS.sub(lambda _: added, text, count=1))
+    lines = text.split("\n")
 
     @functools.cache
     def promise(number: int) -> tuple[Location, str]:
@@ -66,7 +65,7 @@ def violations(conf: Path, rules: Iterable[Rule], declarations: str = "") -> lis
 
     return [
         Violation(
-            *promise(int(match["line"]) - moved),
+            *promise(int(match["line"])),
             Rule(match["source"], match["target"], match["cls"], frozenset(match["names"].split())),
         )
         for match in _VIOLATION.finditer(output)
