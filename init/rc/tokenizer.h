@@ -34,7 +34,7 @@ unsigned rc_find_stray_return(const char *text, size_t size);
 #define RC_STRAY_RETURN "the line ends are mixed, and a CR alone does not end this line"
 #define RC_STRAY_RETURN_HINT "save the file with LF line ends"
 
-/* Reads on to the next line that has a word or a fault. Returns false at the end of the text. */
+/* Reads on to the next line that has a word. Returns false at the end of the text. */
 bool rc_tokenizer_next(struct rc_tokenizer *tokenizer);
 
 /* Returns false, and says why, if the line last read has a fault. */

@@ -80,8 +80,13 @@ static bool add_line(struct rc_devices *devices, struct rc_place place,
                                         : describe_subsystem(devices, words, why);
 }
 
-/* The word that makes a line one that only Android's ueventd carries out, or NULL. */
-static const char *unsupported_word(struct rc_devices *devices, char *const *words)
+static bool refuse_word(const char *word, struct failure *why)
+{
+    return fail(why, "'%s' is not supported here", word);
+}
+
+/* Returns false, and says why, for a line that only Android's ueventd carries out. */
+static bool is_supported(struct rc_devices *devices, char *const *words, struct failure *why)
 {
     static const char unsupported[] =
         "import firmware_directories external_firmware_handler modalias_handling "
@@ -90,11 +95,12 @@ static const char *unsupported_word(struct rc_devices *devices, char *const *wor
     if (!describes)
         devices->in_driver_section = equal(words[0], "driver");
     if (devices->in_driver_section)
-        return "driver";
+        return refuse_word("driver", why);
     if (describes && words[1] && equal(words[1], "sys_name"))
-        return words[1];
-    return word_index(unsupported, words[0]) >= 0 || after_prefix(words[0], "mtd@") ? words[0]
-                                                                                    : NULL;
+        return refuse_word(words[1], why);
+    if (word_index(unsupported, words[0]) >= 0 || after_prefix(words[0], "mtd@"))
+        return refuse_word(words[0], why);
+    return true;
 }
 
 void rc_parse_ueventd(struct rc_devices *devices, const char *file, char *text, size_t size,
@@ -108,14 +114,10 @@ void rc_parse_ueventd(struct rc_devices *devices, const char *file, char *text, 
     while (rc_tokenizer_next(&line)) {
         struct failure why;
         struct rc_diagnostic diagnostic = {{file, line.line}, true, why.text, ""};
-        const char *unsupported = unsupported_word(devices, line.words);
-        if (unsupported) {
+        if (!is_supported(devices, line.words, &why))
             diagnostic.is_error = false;
-            fail(&why, "'%s' is not supported here", unsupported);
-        } else if (rc_line_is_sound(&line, &why) &&
-                   add_line(devices, diagnostic.place, &line, &why)) {
+        else if (rc_line_is_sound(&line, &why) && add_line(devices, diagnostic.place, &line, &why))
             continue;
-        }
         report(&diagnostic);
     }
 }

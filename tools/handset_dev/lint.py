@@ -13,7 +13,11 @@ from handset.host import apt, paths, processes, progress
 from handset.model import feature
 from handset.model.platform import ARMHF, Platform
 
-HOST_PACKAGES = ("clang-format", "clang-tidy", "git", "libselinux1-dev", "shellcheck")
+HOST_PACKAGES = (
+    *("clang-format", "clang-tidy", "git", "shellcheck"),
+    # clang-tidy reads the headers of all that the sources use.
+    *("libselinux1-dev", "libsepol-dev", *toolchain.host_packages(ARMHF)),
+)
 _SHELL_SCRIPT = re.compile(rb"#!\S*/(env )?(ba|mk)?sh\b")
 
 

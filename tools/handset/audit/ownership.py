@@ -7,7 +7,7 @@ it. The ranking only decides who is blamed: of two daemons that use one type, at
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 
 from handset.audit.rights import WRITE, Access, Rights
@@ -137,6 +137,6 @@ class Ownership:
         return reaches(self._generic) and reaches(anothers(others))
 
 
-def _best(claims: dict[str, tuple[int, ...]] | dict[str, tuple[bool, ...]]) -> frozenset[str]:
+def _best(claims: Mapping[str, tuple[int, ...]]) -> frozenset[str]:
     best = max(claims.values(), default=())
     return frozenset(domain for domain, claim in claims.items() if claim == best)
