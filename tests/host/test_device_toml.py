@@ -64,6 +64,7 @@ def test_files_as_people_save_them(device, saved):
         ("[22]", "22", 4, "must be a list"),
         ("[22]", "[70000]", 4, "not a port"),
         ("radio = 1001", "radio = ", 6, "not valid TOML"),
+        ("radio = 1001", "radio =\xa01001", 6, r"the line reads 'radio =\xa01001'"),
         ("foo = 3000", "foo = 0", 8, "already belongs to root"),
         ("foo = 3000", '"f:oo" = 3000', 8, "not a valid name"),
         ('["radio"]', '["raido"]', 9, "did you mean radio"),

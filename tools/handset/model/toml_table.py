@@ -26,13 +26,16 @@ class Table:
     @classmethod
     def read(cls, path: Path) -> "Table":
         text = read_text(path)
+        lines = text.split("\n")
         try:
-            return cls(tomllib.loads(text), text.split("\n"), Location(path, 1))
+            return cls(tomllib.loads(text), lines, Location(path, 1))
         except tomllib.TOMLDecodeError as error:
             cause, _, position = str(error).partition(" (at ")
             line = re.search(r"line (\d+)", position)
             where = Location(path, int(line[1]) if line else text.count("\n"))
-            raise source_error(where, f"not valid TOML: {cause}") from None
+            # Quoted, so that a hard space and the like show.
+            hint = f"the line reads {lines[where.line - 1][:100]!r}" if line else ""
+            raise source_error(where, f"not valid TOML: {cause}", hint) from None
 
     def locate(self, word: str) -> Location:
         """tomllib keeps no positions: take the word's first mention since the table began."""
