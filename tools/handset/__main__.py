@@ -1,5 +1,6 @@
 """Where every launcher starts. Nothing else is imported until the host is known to be fit."""
 
+import gc
 import io
 import os
 import sys
@@ -16,7 +17,10 @@ def main() -> int:
     _speak_utf8()
     from handset import cli
 
-    return cli.main()
+    status = cli.main()
+    # Or Python would search all objects for garbage on its way out, and delay every verb.
+    gc.freeze()
+    return status
 
 
 def _speak_utf8() -> None:

@@ -3,7 +3,6 @@
 import os
 import select
 import struct
-import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -120,10 +119,8 @@ class Guest(Target):
     def await_exit(self) -> None:
         """Waits for a power-off or reboot that is under way."""
         limit = min(self.timeout or PATIENCE_SECONDS, PATIENCE_SECONDS)
-        try:
-            self.machine.process.wait(limit)
-        except subprocess.TimeoutExpired:
-            raise self.machine.failure(f"the guest did not power off in {limit:g} s") from None
+        if not self.machine.ends_within(limit):
+            raise self.machine.failure(f"the guest did not power off in {limit:g} s")
         self.machine.collect()
 
     def _send(self, kind: int, payload: bytes = b"") -> None:

@@ -1,6 +1,8 @@
 """A running QEMU, with sockets to its console, agent, system log and monitor."""
 
+import os
 import re
+import select
 import shlex
 import socket
 import subprocess
@@ -39,6 +41,13 @@ class Machine:
         """Pulls the plug."""
         self.process.kill()
         self.collect()
+
+    def ends_within(self, seconds: float) -> bool:
+        """Popen.wait polls when it has a limit, and so is up to 50 ms late on every boot."""
+        if self.process.poll() is not None:
+            return True
+        with os.fdopen(os.pidfd_open(self.process.pid)) as ended:
+            return bool(select.select([ended], [], [], seconds)[0])
 
     def collect(self) -> None:
         """Waits for QEMU's end, and takes what it still had to say."""
