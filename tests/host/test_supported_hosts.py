@@ -45,4 +45,4 @@ def test_an_older_python_gets_as_far_as_the_sentence():
         body = ast.parse(file.read_text(), feature_version=(3, 7)).body
         imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
         names = {alias.name for node in imports for alias in node.names}
-        assert names <= {"io", "os", "platform", "sys", "main", "support"}, file
+        assert names <= {"gc", "io", "os", "platform", "sys", "main", "support"}, file
