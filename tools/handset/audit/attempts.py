@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from handset.audit.attempt import SELF, Attempt, Trial, data_folders, types_below
 from handset.audit.audited_device import DECOY, AuditedDevice
-from handset.audit.powers import HoldCapabilities, SetProperties
 from handset.audit.rights import WRITE, Rights
 from handset.audit.rivalry import DeleteOthers, OthersFiles, OthersPorts
+from handset.audit.root_privileges import HoldCapabilities, SetProperties
 from handset.model.board import Board
 from handset.policy.blueprint import INIT
 
