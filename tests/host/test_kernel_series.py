@@ -29,7 +29,7 @@ def patches(tmp_path):
 def tree(tmp_path, patches):
     """Of only the files that the series touches: all of Linux would take a minute."""
     text = b"".join(contents(patches).values()).decode()
-    for name in re.findall(r"^--- a/(\S+)", text, re.MULTILINE):
+    for name in (".gitignore", *re.findall(r"^--- a/(\S+)", text, re.MULTILINE)):
         if (kernel.source() / name).exists():
             (tmp_path / "linux" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(kernel.source() / name, tmp_path / "linux" / name)
@@ -62,6 +62,7 @@ def test_commits_that_come_and_go_are_patches_that_come_and_go(tree, patches):
     ("change", "message"),
     [
         (lambda tree, _: (tree / "new.c").write_text(""), "new.c is in no commit"),
+        (lambda tree, _: (tree / "fs/new.c").write_text(""), "fs/new.c is in no commit"),
         (lambda tree, _: git(tree, "checkout", "HEAD^"), "on no branch"),
         (lambda tree, _: git(tree, "reset", "--hard", series.BASE), "has no commit above"),
         (lambda _, patches: max(patches.iterdir()).write_text("x"), "saving would undo that"),

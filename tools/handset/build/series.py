@@ -25,6 +25,7 @@ def check_out(source: Path, patches: Path, tree: Path) -> None:
     tree.mkdir(parents=True, exist_ok=True)
     # A copy, not links: editors write into a file, and the builds share the original.
     processes.run(["cp", "-a", "--reflink=auto", f"{source}/.", tree])
+    _let_git_see_new_files(tree / ".gitignore")
     _git(tree, "init", "-q", "-b", "series")
     _git(tree, "add", "-A", "--force")
     _git(tree, "commit", "-q", "-m", "Linux as Debian ships it")
@@ -68,6 +69,12 @@ def write_back(tree: Path, patches: Path) -> list[Path]:
         patch.unlink()
     (tree / _SEEN).write_text(_digest(patches))
     return new
+
+
+def _let_git_see_new_files(ignored: Path) -> None:
+    """Debian has git ignore all but its packaging, so a new file would be in no patch."""
+    if ignored.exists():
+        ignored.write_bytes(ignored.read_bytes().replace(b"\n/*\n", b"\n"))
 
 
 def _git(tree: Path, *words: processes.Word) -> str:
