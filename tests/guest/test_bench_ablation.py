@@ -22,6 +22,11 @@ def test_a_column_has_a_figure_in_every_row(tmp_path):
     assert all(row["cells"]["tuned"]["value"] > 0 for row in rows)
 
 
+def test_the_first_releases_columns_can_still_be_named():
+    patches = "0001 0002 0003 0004 0005-0006 0006 0007 0008".split()
+    assert {f"no-{number}" for number in patches} <= set(ablation.COLUMNS)
+
+
 def test_a_patch_takes_effect_in_a_kernel_whose_options_are_those_of_another():
     stock = products.Product(Recipe(kernel="stock")).kernel_spec
     patched = ablation.COLUMNS[ablation.UNOPTIMISED][1](stock)

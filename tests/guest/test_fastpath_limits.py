@@ -1,15 +1,18 @@
 """The kernel patches in a crowd, beside other modules, and beside a mount that is stuck."""
 
 import errno
+import re
 from dataclasses import replace
 
 from handset.bench.kernels import apart
 from handset.build import kernel
 from handset.host import processes
 from support import fastpath, kernels, products
+from support.guest import booted, output
 
 DOMAINS, LABELS = 600, 4200
-HOOKS = ("inode_permission", "inode_follow_link", "inode_getattr", "file_permission")
+HOOKS = ("inode_permission", "inode_follow_link", "inode_getattr", "file_permission", "mmap_file")
+UNDEFINED = re.compile(r"Permission \w+ in class \w+ not defined in policy")
 
 
 def crowded_policy(number):
@@ -45,10 +48,10 @@ def test_another_modules_hooks_are_called_and_overlays_refused():
     built = kernel.build(replace(spec, patches=(*spec.patches, fastpath.SOURCES / "veto.patch")))
     lines = fastpath.run(built, "neighbours", [fastpath.policy([], seed=0)])
 
-    assert lines[:4] == [f"{hook} 0" for hook in HOOKS]
-    assert lines[4:8] == [f"{hook} {errno.ENOMSG}" for hook in HOOKS]
-    assert lines[8:10] == [f"overlay {errno.EINVAL}", "overlay 0"]
-    log = "\n".join(lines[10:])
+    assert lines[:5] == [f"{hook} 0" for hook in HOOKS]
+    assert lines[5:10] == [f"{hook} {errno.ENOMSG}" for hook in HOOKS]
+    assert lines[10:12] == [f"overlay {errno.EINVAL}", "overlay 0"]
+    log = "\n".join(lines[12:])
     assert all(f"yama has the hook {hook}, so it is always called" in log for hook in HOOKS)
     assert "maximum fs stacking depth exceeded" in log
 
@@ -66,3 +69,11 @@ def test_a_policy_loads_while_another_file_system_is_being_mounted(tmp_path):
     log = "\n".join(lines[3:])
     assert "pathlabels= refused: no policy is loaded" in log
     assert "is always called" not in log, "Yama has none of the hooks that the table skips"
+    assert len(UNDEFINED.findall(log)) > 100, "these policies allow what they do not define"
+
+
+def test_the_permissions_that_a_policy_lacks_and_denies_are_only_counted():
+    with booted() as guest:
+        log = output(guest, "dmesg")
+    assert int(re.search(r"SELinux:  (\d+) permissions not defined", log)[1]) > 100
+    assert not UNDEFINED.search(log)

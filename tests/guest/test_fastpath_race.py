@@ -57,10 +57,11 @@ def swapping_policy(closed, readable, seed):
 
 
 @both_boards
-def test_no_decision_pairs_one_policys_label_with_the_others_rules(board):
+@pytest.mark.parametrize("expedited", [0, 1], ids=["plain", "expedited"])
+def test_no_decision_pairs_one_policys_label_with_the_others_rules(board, expedited):
     policies = [swapping_policy("o0", "o1", seed=0), swapping_policy("o1", "o0", seed=1)]
-    built = kernels.patched(board)
-    lines = fastpath.run(built, "relabel_race", policies, f"rounds={SWAPS}", cpus=2, board=board)
+    built, words = kernels.patched(board), f"rounds={SWAPS} rcupdate.rcu_expedited={expedited}"
+    lines = fastpath.run(built, "relabel_race", policies, words, cpus=2, board=board)
 
     assert len(lines) == 3 * 4
     for line in lines:

@@ -1,4 +1,4 @@
-"""The patch series as text: its style, and that it misses no place where a label changes."""
+"""The patch series as text: its style, and what it takes for granted in the kernel's source."""
 
 import re
 import shutil
@@ -64,3 +64,18 @@ def test_whatever_changes_a_label_drops_the_inodes_slot_first(tmp_path):
                 (careful if forgets else forgetful).add(name)
     assert forgetful == FIRST_LABELLERS
     assert {"selinux_inode_post_setxattr", "selinux_task_to_inode", "label_inode"} <= careful
+
+
+def test_the_hook_that_is_left_unregistered_does_nothing():
+    text = (kernel.source() / "security/commoncap.c").read_text()
+    assert dict(_FUNCTION.findall(text))["cap_mmap_file"].strip() == "return 0;"
+
+
+@pytest.mark.parametrize(
+    ("module", "file"), [("CAP", "security/commoncap.c"), ("YAMA", "security/yama/yama_lsm.c")]
+)
+def test_each_hook_of_a_minor_module_has_a_slot(module, file):
+    series = "".join(patch.read_text() for patch in kernel.PATCHES.glob("*.patch"))
+    listed = re.findall(rf"^\+#define {module}_HOOK_(\w+) 1$", series, re.MULTILINE)
+    used = re.findall(r"LSM_HOOK_INIT\((\w+),", (kernel.source() / file).read_text())
+    assert used and set(used) <= set(listed)

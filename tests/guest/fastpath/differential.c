@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/personality.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -159,13 +160,16 @@ static int map_briefly(int protection, int flags, int fd)
 
 static int do_map(void)
 {
-    int protection = below(8);
-    int flags = below(2) ? MAP_SHARED : MAP_PRIVATE;
+    static const int kinds[] = {MAP_PRIVATE, MAP_PRIVATE, MAP_SHARED, MAP_SHARED_VALIDATE};
+    int protection = below(8), flags = PICK(kinds);
+    int persona = below(8) ? 0 : READ_IMPLIES_EXEC;
 
-    report(" %d %d", protection, flags);
-    if (!below(8))
-        return map_briefly(protection, flags | MAP_ANONYMOUS, -1);
-    return map_briefly(protection, flags, any_fd());
+    report(" %d %d %d", protection, flags, persona);
+    must(personality(persona), "personality");
+    int result = below(8) ? map_briefly(protection, flags, any_fd())
+                          : map_briefly(protection, flags | MAP_ANONYMOUS, -1);
+    personality(0);
+    return result;
 }
 
 /* With all memory held back for the administrator, only a domain with sys_admin gets any. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/klog.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@ static void use(int fd)
     step("inode_follow_link", access("/tmp/link", F_OK));
     step("inode_getattr", fstat(fd, &status));
     step("file_permission", pread(fd, &byte, 1, 0));
+    step("mmap_file", mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED ? -1 : 0);
 }
 
 int main(void)

@@ -49,10 +49,12 @@ def _without(*switches: str) -> tuple[str, Change]:
 COLUMNS: dict[str, tuple[str, Change]] = {
     "tuned": ("tuned", _unchanged),
     "no-0001": _without("SECURITY_SELINUX_PATH_LABELS"),
-    "no-0002-0012": ("tuned", _auditing),
+    "no-0002": ("tuned", _auditing),
     "no-0003": _without("SECURITY_SELINUX_LAZY_CLASSES"),
     "no-0004": _without("SECURITY_FILE_BLOB_INLINE"),
-    "no-0005-0006": _without("SECURITY_SELINUX_GRANTS", "SECURITY_SELINUX_GRANTS_SOCKETS"),
+    "no-0005-0006": _without(
+        "SECURITY_SELINUX_GRANTS", "SECURITY_SELINUX_GRANTS_SOCKETS", "SECURITY_SELINUX_GRANTS_MMAP"
+    ),
     "no-0006": _without("SECURITY_SELINUX_GRANTS_SOCKETS"),
     "no-0007": _without("SECURITY_SELINUX_SHORT_LOCKS"),
     "no-0008": _without("SECURITY_SELINUX_SMALL_OBJECTS"),
@@ -60,6 +62,8 @@ COLUMNS: dict[str, tuple[str, Change]] = {
     "no-0010": _without("SECURITY_SELINUX_TRANSITION_CACHE"),
     "no-0011": _without("SECURITY_SELINUX_LEAN_TMPFS"),
     "no-0012": ("tuned", _with_audit_rules),
+    "no-0013": _without("SECURITY_FEWER_HOOK_SLOTS"),
+    "no-0016": _without("SECURITY_SELINUX_GRANTS_MMAP"),
     "stock": ("stock", _unchanged),
     UNOPTIMISED: ("stock", _unoptimised),
 }
