@@ -23,7 +23,7 @@ def test_a_column_has_a_figure_in_every_row(tmp_path):
 
 
 def test_the_first_releases_columns_can_still_be_named():
-    patches = "0001 0002 0003 0004 0005-0006 0006 0007 0008".split()
+    patches = ("0001", "0002", "0003", "0004", "0005-0006", "0006", "0007", "0008")
     assert {f"no-{number}" for number in patches} <= set(ablation.COLUMNS)
 
 
