@@ -9,6 +9,7 @@ from support.guest import assert_denied, assert_no_denials, booted, output, wait
 from support.learning import add_reader, reads
 
 KILOBYTES = 128
+FLOOD = "z=$(printf %0900d 0); for n in $(seq {} {}); do logger line $n $z; done"
 SYNC_SECONDS = 1
 
 
@@ -42,13 +43,28 @@ def test_it_survives_and_is_bounded(minimal):
 def test_a_rotation_takes_nothing_from_a_slow_reader(minimal, option):
     minimal.set_features("keptlog")
     minimal.append("init.rc", "on init\n    setprop logd.kept_kb 400\n")
-    flood = "z=$(printf %0900d 0); for n in $(seq {} {}); do logger line $n $z; done"
     with booted(minimal) as guest:
-        output(guest, flood.format(1, 200))
+        output(guest, FLOOD.format(1, 200))
         wait_until(guest, f"logcat {option} | grep -q 'line 200 '")
-        reader = f"read -r first; {flood.format(201, 400)}; cat"
+        reader = f"read -r first; {FLOOD.format(201, 400)}; cat"
         numbers = re.findall(r"line (\d+) 0", output(guest, f"logcat {option} | {{ {reader}; }}"))
         assert len(numbers) > 100
         assert numbers == [str(int(numbers[0]) + step) for step in range(len(numbers))]
         assert "200" in numbers
+        assert_no_denials(guest)
+
+
+def test_a_follower_misses_no_line_at_a_rotation_or_says_so(minimal):
+    seen = "until grep -q 'line {} ' /tmp/seen; do sleep 0.1; done".format
+    with booted(minimal) as guest:
+        script = f"""logcat --follow >/tmp/seen 2>&1 & follower=$!
+            {FLOOD.format(1, 100)}; {seen(100)}
+            {FLOOD.format(101, 200)}; {seen(200)}
+            kill -STOP $follower; {FLOOD.format(201, 600)}; kill -CONT $follower; {seen(600)}
+            kill $follower; cat /tmp/seen"""
+        kept_up, warning, _ = output(guest, script).partition("lines are missing")
+        numbers = [int(number) for number in re.findall(r"line (\d+) 0", kept_up)]
+        assert len(numbers) >= 200
+        assert numbers == list(range(1, len(numbers) + 1))
+        assert warning
         assert_no_denials(guest)
