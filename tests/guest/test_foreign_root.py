@@ -93,6 +93,12 @@ def test_check_holds_the_device_against_the_root(example, root):
     assert "features cannot go into" in said_by("check", example, root, status=1)
 
 
+def test_the_hint_for_selinuxfs_names_a_place_that_the_root_has(example, root):
+    command = "mount selinuxfs selinuxfs /sys/fs/selinux"
+    example.replace("init.rc", command, "")
+    assert f"put `{command}` before it" in said_by("check", example, root, status=1)
+
+
 def test_an_install_that_is_out_of_date(example, root):
     old = example.write("root/etc/old.conf", "")
     said_by("install", example, root)

@@ -35,7 +35,7 @@ def _loadpolicy(guest: Guest, command: Statement) -> None:
     if not guest.has_selinux:
         return
     if not any(mount.fs_type == "selinuxfs" for mount in files.mounts.values()):
-        hint = "put `mount selinuxfs selinuxfs /selinux` before it"
+        hint = f"put `{guest.selinuxfs_mount}` before it"
         guest.findings.error(command.location, "selinuxfs is not mounted yet", hint)
     real = files.tree.resolve(path)
     if image := files.awaited_image(real):

@@ -50,7 +50,7 @@ def _check_loadpolicy(guest: Guest) -> None:
             "warning" if guest.is_permissive else "error",
             Location(script.source, 1),
             "the script never loads a policy, and init starts no service without one",
-            "begin `on init` with `mount selinuxfs selinuxfs /selinux` and `loadpolicy /se-policy`",
+            f"begin `on init` with `{guest.selinuxfs_mount}` and `loadpolicy /se-policy`",
         )
 
 

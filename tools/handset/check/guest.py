@@ -119,6 +119,12 @@ class Guest:
         self._searches += 1
         return self._searches <= _MAX_SEARCHES
 
+    @property
+    def selinuxfs_mount(self) -> str:
+        """The command to suggest. A root that was built elsewhere has no /selinux."""
+        point = "/selinux" if self.blueprint.tree.find("/selinux") else "/sys/fs/selinux"
+        return f"mount selinuxfs selinuxfs {point}"
+
     def unmounted_hint(self, point: str, otherwise: str) -> str:
         """For what comes before its file system is mounted."""
         if point in self.blueprint.namespace.mounts:
