@@ -63,10 +63,11 @@ def plan(args: argparse.Namespace, setup: Setup) -> Plan:
 
     def subject(count: int) -> Subject:
         def measure(_: int) -> Sample:
-            # A new folder each time, so that the build's cache cannot answer.
             with tempfile.TemporaryDirectory() as name:
                 added = Layer(Kind.ADDITION, Path(name))
                 added.sepolicy.mkdir()
+                # A file at a new path each time, so that the build's cache cannot answer.
+                (added.sepolicy / "empty.te").touch()
                 write_daemons(added.sepolicy, count)
                 layers, before = Sources([*base.device.layers, added]), os.times()
                 policy = compile_policy(
