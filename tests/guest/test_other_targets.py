@@ -75,6 +75,8 @@ def test_every_verb_works_until_the_connection_is_lost(way, request, tmp_path):
     running.succeed("pull", f"/data/local/tmp/{IDLE.name}", tmp_path)
     assert (tmp_path / IDLE.name).read_bytes() == IDLE.read_bytes()
     assert "service logd started" in running.succeed("logcat")
+    followed = running.sh("timeout 2 logcat --follow 2>&1; true")
+    assert followed.count("service logd started") == 1 and "warning" not in followed
 
     device.add_program("foo", IDLE)
     device.append("init.rc", "service foo /system/bin/foo\n    context system_u:system_r:foo_t\n")
