@@ -193,3 +193,15 @@ def test_modules_follow_kernel_config(minimal):
 def test_the_user_variant_on_arm64():
     words = ("--board", "virt-arm64", *debian.WORDS, "--variant", "user", "--strict")
     assert "shell_t" in succeed("run", *words, "--", "id", "-Z")
+
+
+def test_a_device_that_appears_while_the_first_policy_loads_gets_its_node(minimal):
+    # Without its fs_use line, devtmpfs stays as it is for a moment of that load: unlabelled.
+    minimal.write("sepolicy/moment.te", "undefine(`kernel_has_DEVTMPFS')\n")
+    minimal.write("kernel.config", "CONFIG_TUN=m\nCONFIG_BLK_DEV_LOOP=m\n")
+    with booted(minimal, **debian.CHOICES) as guest:
+        output(guest, "cd /system/lib/modules; insmod tun.ko; rmmod tun; insmod tun.ko")
+        output(guest, "insmod /system/lib/modules/loop.ko")
+        assert_no_denials(guest)
+        output(guest, "setenforce 0; mkdir /data/nodes; mount -t devtmpfs none /data/nodes")
+        assert types(guest, "/data/nodes/net/tun /data/nodes/loop0") == ["unlabeled_t"] * 2
