@@ -8,14 +8,15 @@ ROUNDS = 30
 SWAPS = 6
 _GRANT = """
     allow d0 o0:{ file unix_stream_socket } *;
-    allow o0 o0:unix_dgram_socket sendto;
+    allow { d0 o0 } self:unix_dgram_socket sendto;
     type_transition d0 o0:fifo_file o2;
 """
 _FRAME = [
     "allow d0 { o0 o1 }:{ dir unix_dgram_socket } *;",
+    "allow d0 self:unix_dgram_socket { create read write };",
     "allow d0 o2:fifo_file create;",
     "allow d0 { o0 o1 o2 }:fifo_file unlink;",
-    "dontaudit { d0 o0 } { o0 o1 }:{ file fifo_file unix_stream_socket unix_dgram_socket } *;",
+    "dontaudit { d0 o0 } { d0 o0 o1 }:{ file fifo_file unix_stream_socket unix_dgram_socket } *;",
 ]
 POLICIES = [
     fastpath.policy([*_FRAME, f"if (b0) {{ {_GRANT} }}"], seed=0),
@@ -29,12 +30,12 @@ both_boards = pytest.mark.parametrize(
 def assert_revocation_holds(built, board=products.BOARD, rounds=ROUNDS):
     lines = fastpath.run(built, "race", POLICIES, f"rounds={rounds}", cpus=2, board=board)
 
-    assert len(lines) == 4 * 9
+    assert len(lines) == 4 * 10
     for line in lines:
         event, access, *counts = line.split()
         _, _, allowed, wrongly_refused, wrongly_allowed, refused = map(int, counts)
         assert allowed >= rounds and wrongly_refused == 0, line
-        if event == "relabel" and access in ("send", "datagram"):
+        if event == "relabel" and access in ("send", "datagram", "own-datagram"):
             assert refused == 0, "the socket is not the file that was relabelled"
         else:
             assert refused >= rounds and wrongly_allowed == 0, line

@@ -90,6 +90,7 @@ def policy(rules, seed, open_perms=True, labels=None, more_types=()):
     ]
     labels = labels or {key: rng.choice(TYPES) for key in flash}
     lines += [f'genfscon path.flash "{key}" u:r:{name}' for key, name in labels.items()]
+    lines.append("netifcon lo u:r:base u:r:o0")  # the one kind of entry with two contexts
     return "\n".join(lines) + "\n"
 
 

@@ -342,14 +342,14 @@ static int do_frelabel(void)
     return fstat(fd, &status);
 }
 
-static void report_classes(const char *path)
+static void report_tree(const char *path)
 {
     struct dirent **entries;
     int count = must(scandir(path, &entries, NULL, alphasort), path);
 
     for (int i = 0; i < count; i++) {
         char child[512];
-        char value[8] = "";
+        char value[32] = "";
         struct stat status;
 
         snprintf(child, sizeof(child), "%s/%s", path, entries[i]->d_name);
@@ -357,7 +357,7 @@ static void report_classes(const char *path)
             int fd = must(open(child, O_RDONLY), child);
             must(fstat(fd, &status), child);
             if (entries[i]->d_type == DT_DIR)
-                report_classes(child);
+                report_tree(child);
             else
                 must(read(fd, value, sizeof(value) - 1), child);
             report(" %s:%o:%s", entries[i]->d_name, (unsigned)status.st_mode, value);
@@ -376,7 +376,10 @@ static int do_load(void)
 
     report(" %d", number);
     load_policy(number);
-    report_classes("/selinux/class");
+    report_tree("/selinux/class");
+    report_tree("/selinux/initial_contexts");
+    report_tree("/selinux/policy_capabilities");
+    report(" %d", access("/selinux/initial_contexts/none", F_OK));
     return close(held);
 }
 

@@ -33,12 +33,13 @@ enum access {
     SEND,
     MAP,
     DATAGRAM,
+    OWN_DATAGRAM,
     CREATE,
     ACCESSES
 };
 
-static const char *const access_names[] = {"stat", "fstat", "open",     "read",  "write",
-                                           "send", "map",   "datagram", "create"};
+static const char *const access_names[] = {"stat", "fstat", "open",     "read",         "write",
+                                           "send", "map",   "datagram", "own-datagram", "create"};
 
 static struct {
     atomic_uint moment; /* only ever grows; modulo PHASES it is the phase */
@@ -46,7 +47,14 @@ static struct {
     atomic_uint tally[ACCESSES][PHASES][2]; /* allowed, refused */
 } * shared;
 
-static int target, own_target, sockets[2], datagrams[2];
+static int target, own_target, sockets[2], datagrams[2], own_datagrams[2];
+
+static int pass_datagram(const int pair[2])
+{
+    char byte;
+
+    return send(pair[0], "", 0, 0) < 0 ? -1 : recv(pair[1], &byte, 1, 0);
+}
 
 static int attempt(enum access access)
 {
@@ -73,7 +81,9 @@ static int attempt(enum access access)
         page = mmap(NULL, 1, PROT_READ, MAP_SHARED, own_target, 0);
         return page == MAP_FAILED ? -1 : munmap(page, 1);
     case DATAGRAM:
-        return send(datagrams[0], "", 0, 0) < 0 ? -1 : recv(datagrams[1], &byte, 1, 0);
+        return pass_datagram(datagrams);
+    case OWN_DATAGRAM:
+        return pass_datagram(own_datagrams);
     default:
         /* Refused unless a type transition gives it the one label that may be created. */
         return mkfifo(FOLDER "/fifo", 0666) ? -1 : must(unlink(FOLDER "/fifo"), "unlink");
@@ -84,8 +94,9 @@ static _Noreturn void use_permissions(void)
 {
     pin_to_cpu(1);
     set_domain("d0");
-    /* A descriptor of one's own takes another path through mmap() than an inherited one. */
+    /* Descriptors of one's own take other paths through mmap() and send() than inherited ones. */
     own_target = must(open(TARGET, O_RDONLY), TARGET);
+    must(socketpair(AF_UNIX, SOCK_DGRAM, 0, own_datagrams), "socketpair");
     for (;; shared->laps++) {
         for (enum access access = 0; access < ACCESSES; access++) {
             unsigned before = shared->moment;
@@ -161,6 +172,7 @@ int main(void)
     must(write_text("/proc/self/attr/sockcreate", context_of("o0")), "labelling sockets");
     must(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), "socketpair");
     must(socketpair(AF_UNIX, SOCK_DGRAM, 0, datagrams), "socketpair");
+    must(write_text("/proc/self/attr/sockcreate", "\n"), "labelling sockets");
     must(mkdir(FOLDER, 0777), FOLDER);
     by_relabel(true);
     set_enforcing(true);

@@ -6,11 +6,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "machine.h"
@@ -98,6 +100,23 @@ static void make_files(void)
         descriptors[file] = must(open(names[file], O_RDWR | O_CREAT, 0666), names[file]);
 }
 
+static void carry_on(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* The loader does its own waiting, and a pending signal must not cut that short. */
+static void load_with_a_signal_pending(int policy)
+{
+    struct sigaction action = {.sa_handler = carry_on, .sa_flags = SA_RESTART};
+    struct timeval often = {.tv_usec = 2000};
+
+    must(sigaction(SIGALRM, &action, NULL), "sigaction");
+    must(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL), "starting a timer");
+    load_policy(policy);
+    must(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL), "stopping a timer");
+}
+
 static void report_tallies(void)
 {
     for (int file = 0; file < FILES; file++) {
@@ -129,7 +148,7 @@ int main(void)
         for (unsigned start = shared->laps; shared->laps - start < 2;)
             usleep(100);
         shared->moment++;
-        load_policy(round % 2);
+        load_with_a_signal_pending(round % 2);
         shared->moment++;
     }
     report_tallies();

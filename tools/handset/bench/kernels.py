@@ -8,7 +8,7 @@ from handset.build import kernel
 from handset.build.kernel import KernelSpec
 from handset.model.kernel_config import KernelConfig
 
-# Switching these rebuilds a few dozen files. AUDITSYSCALL is not here: it rebuilds everything.
+# Switching these rebuilds a few dozen files. Those that rebuild everything are not here.
 FAST_PATHS = (
     "SECURITY_SELINUX_LAZY_CLASSES",
     "SECURITY_FILE_BLOB_INLINE",

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from handset.bench import arguments, kernels, memory
@@ -37,8 +37,8 @@ def _auditing(tuned: KernelSpec) -> KernelSpec:
     return kernels.apart(tuned, "auditing", {"CONFIG_AUDITSYSCALL": "y", **_AUDIT_RULES})
 
 
-def _with_audit_rules(tuned: KernelSpec) -> KernelSpec:
-    return kernels.apart(tuned, "variant", _AUDIT_RULES)
+def _rebuilt(settings: Mapping[str, str]) -> tuple[str, Change]:
+    return "tuned", lambda tuned: kernels.apart(tuned, "variant", settings)
 
 
 def _without(*switches: str) -> tuple[str, Change]:
@@ -61,9 +61,10 @@ COLUMNS: dict[str, tuple[str, Change]] = {
     "no-0009": _without("SECURITY_SELINUX_QUICK_AVC"),
     "no-0010": _without("SECURITY_SELINUX_TRANSITION_CACHE"),
     "no-0011": _without("SECURITY_SELINUX_LEAN_TMPFS"),
-    "no-0012": ("tuned", _with_audit_rules),
+    "no-0012": _rebuilt(_AUDIT_RULES),
     "no-0013": _without("SECURITY_FEWER_HOOK_SLOTS"),
     "no-0016": _without("SECURITY_SELINUX_GRANTS_MMAP"),
+    "no-0018": _rebuilt({"CONFIG_SECURITY_INODE_BLOB_INLINE": "n"}),
     "stock": ("stock", _unchanged),
     UNOPTIMISED: ("stock", _unoptimised),
 }
