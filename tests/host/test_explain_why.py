@@ -177,7 +177,7 @@ def test_one_attribute_of_sys_gets_a_type_of_its_own(index, device):
 
 def test_no_rule_for_all_of_sys_is_proposed_when_the_path_is_unknown(explain):
     text = explain(record("write", "sysfs_t", "file", 'name="mtu" dev="sysfs" ino=9'))
-    assert "--permissive" in text
+    assert "--permissive" in text and "androidboot.selinux=permissive" in text
     assert "allow " not in text
 
 

@@ -186,7 +186,8 @@ class Advisor:
         if rule.permissions.isdisjoint({"write", "append", "setattr"}):
             return self._rule(access)
         lack = "No rule can name this path" if path else "The record lacks the path"
-        find = "" if path else ", which a permissive boot logs"
+        boot = "a boot with --permissive, or on a board with androidboot.selinux=permissive,"
+        find = "" if path else f", which {boot} logs"
         return Remedy("unknown", f"a rule for {rule.target} would open {others}. {lack}{find}")
 
     def _with_others_access(self, remedy: Remedy, old: str) -> Remedy:
