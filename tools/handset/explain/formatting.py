@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
+PERMISSIVE_BOOT = "boot with --permissive, or on a board with androidboot.selinux=permissive,"
 WIDTH = 100
 
 Row = tuple[str, list[str]]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from handset.explain import by_path, known_needs
 from handset.explain.access import Access, Edit, Kind, Remedy
-from handset.explain.formatting import listed
+from handset.explain.formatting import PERMISSIVE_BOOT, listed
 from handset.explain.label_index import FILE_CLASSES, LabelIndex
 from handset.host.errors import Location
 from handset.model.labels import Scope, escape, path_problem, type_of
@@ -186,8 +186,7 @@ class Advisor:
         if rule.permissions.isdisjoint({"write", "append", "setattr"}):
             return self._rule(access)
         lack = "No rule can name this path" if path else "The record lacks the path"
-        boot = "a boot with --permissive, or on a board with androidboot.selinux=permissive,"
-        find = "" if path else f", which {boot} logs"
+        find = "" if path else f", which a {PERMISSIVE_BOOT} logs"
         return Remedy("unknown", f"a rule for {rule.target} would open {others}. {lack}{find}")
 
     def _with_others_access(self, remedy: Remedy, old: str) -> Remedy:

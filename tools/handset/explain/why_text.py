@@ -11,8 +11,7 @@ _TITLES = {"nothing": "no fix", "forbidden": "no fix", "mode": "modes", "unknown
 _HIDDEN = "a dontaudit rule keeps this out of the log, which says that it is not needed"
 _ONE_AT_A_TIME = (
     "A program stops at its first denial, so more may follow these. "
-    "A boot with --permissive, or on a board with androidboot.selinux=permissive, "
-    "logs them all at once."
+    f"A {formatting.PERMISSIVE_BOOT} logs them all at once."
 )
 
 
